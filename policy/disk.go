@@ -24,10 +24,13 @@ type Disk struct {
 	probe  *probe
 	trails map[trailKey]*trail
 	names  []name
+	// shares holds, by volume, each NFS server that has been met; nil for one that holds no tree.
+	shares map[string]*guardedShare
 	// plainFiles counts the paths for which one lstat showed the built-in rules to be unneeded.
 	plainFiles int
 	// unbound is a folder that, with all beneath it, has no second name.
-	unbound string
+	unbound    string
+	metScratch bool
 }
 
 type trailKey struct {
@@ -53,6 +56,13 @@ func (d *Disk) Scratch(path string) bool {
 	defer d.mu.Unlock()
 	j := d.judge(path)
 	return len(j.freedBy) > 0 && len(j.hits) == 0
+}
+
+// MetScratch reports whether some path that d has judged was scratch for a rule.
+func (d *Disk) MetScratch() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.metScratch
 }
 
 // FreedBy returns the rules that would hit path but for their scratch.
@@ -207,7 +217,7 @@ func (d *Disk) bySpelling(trails []*trail, path string, beneath bool) (j judgeme
 		for _, c := range t.walk(names) {
 			switch {
 			case c.scratch:
-				j.freedBy = append(j.freedBy, c.route.rule)
+				j.freedBy, d.metScratch = append(j.freedBy, c.route.rule), true
 			case c.found() && c.route.leadsTo == nil:
 				j.hits = merge(j.hits, c.hit(names))
 			case beneath:

@@ -62,6 +62,8 @@ func (p *probe) firstMatch(path string, rest pattern, follow bool) (match string
 		match, found = path, true
 		return false
 	}}
+	p.needsProof = true
 	x.from(path, p.peek(path).sight, rest, follow)
+	p.needsProof = false
 	return match, found
 }

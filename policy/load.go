@@ -2,6 +2,7 @@ package policy
 
 import (
 	"errors"
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/mounts"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/yamlform"
 )
@@ -50,6 +52,20 @@ func Files(getenv func(string) string) []string {
 		}
 	}
 	return paths
+}
+
+// Places yields the paths that [Load] looks at. A folder comes before it is listed, so that a caller can stop there.
+func Places(getenv func(string) string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		if !yield(machineDir + "/policy.d") {
+			return
+		}
+		for _, s := range newPolicy(getenv).findSources(machineDir) {
+			if !yield(s.path) {
+				return
+			}
+		}
+	}
 }
 
 // A source is a place where a policy file may be.
@@ -134,6 +150,9 @@ func (s source) read() (data []byte, st fsys.Stat, err error) {
 	if s.err != nil {
 		return nil, st, s.err
 	}
+	if err := fsys.Reachable(s.path); err != nil {
+		return nil, st, err
+	}
 	flags := unix.O_RDONLY | unix.O_NOCTTY
 	if !s.mayBePipe {
 		flags |= unix.O_NONBLOCK
@@ -161,7 +180,9 @@ func (s source) read() (data []byte, st fsys.Stat, err error) {
 
 func (s source) unreadable(err error) Problem {
 	hint := "make it a file that everyone can read, or remove it"
-	switch {
+	switch _, dead := errors.AsType[*mounts.DeadError](err); {
+	case dead:
+		hint = "try again when its server is back"
 	case s.mayBePipe:
 		hint = "check its name and permissions"
 	case s.rank == namedFile:

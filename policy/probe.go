@@ -46,7 +46,10 @@ type probe struct {
 	dead  map[string]bool
 	links map[string]peeked
 	lists map[string]listing
-	buf   []byte
+	fresh map[string]bool // NFS folders that the server has been asked about
+	// needsProof is set while a name's absence would make a command free, so that NFS's cache is not believed.
+	needsProof bool
+	buf        []byte
 }
 
 type peeked struct {
@@ -60,7 +63,7 @@ type listing struct {
 }
 
 func newProbe(table mounts.Table) *probe {
-	return &probe{table: table, dead: map[string]bool{}, links: map[string]peeked{}, lists: map[string]listing{}}
+	return &probe{table: table, dead: map[string]bool{}, links: map[string]peeked{}, lists: map[string]listing{}, fresh: map[string]bool{}}
 }
 
 // ask runs a call that touches path, unless path is out of reach or does not answer in time.
@@ -92,8 +95,26 @@ func ask[T any](p *probe, path string, call func(buf []byte) T) (answer T, ok bo
 	}
 }
 
-// peek tells in one system call whether path exists, and where it points if it is a link.
+// peek tells whether path exists, and where it points if it is a link.
 func (p *probe) peek(path string) peeked {
+	seen := p.peekCached(path)
+	mayMislead := seen.sight == symlink || (seen.sight == absent && p.needsProof)
+	dir, _ := fsys.Split(path)
+	if _, isNFS := p.table.NFS(dir); !mayMislead || !isNFS {
+		return seen
+	}
+	if !p.fresh[dir] {
+		_, p.fresh[dir] = ask(p, dir, func([]byte) bool {
+			fsys.Refresh(dir)
+			return true
+		})
+	}
+	delete(p.links, path)
+	return p.peekCached(path)
+}
+
+// peekCached is peek in at most one system call.
+func (p *probe) peekCached(path string) peeked {
 	if seen, ok := p.links[path]; ok && p.mayRecall(path) {
 		return seen
 	}
@@ -145,7 +166,11 @@ func (p *probe) list(dir string) listing {
 // read returns a folder's entries in order of name. Of a folder out of reach it returns what the
 // mount table shows.
 func (p *probe) read(dir string) listing {
+	mount, isNFS := p.table.NFS(dir)
 	l, ok := ask(p, dir, func(buf []byte) (l listing) {
+		if mount.NoCloseToOpen {
+			fsys.Refresh(dir)
+		}
 		fd, err := fsys.OpenDir(dir)
 		if err != nil {
 			return listing{partial: !missing(err)}
@@ -160,6 +185,9 @@ func (p *probe) read(dir string) listing {
 			l.entries = append(l.entries, batch...)
 		}
 	})
+	if isNFS && !l.partial && ok {
+		p.fresh[dir] = true
+	}
 	if !ok {
 		l.partial = true
 		for _, m := range p.table.Beneath(dir) {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 var (
@@ -68,6 +70,22 @@ func (t *Terminal) Write(p []byte) (int, error) { return t.file.Write(p) }
 // [ErrInterrupted]. Ctrl-Z cancels. SIGTSTP interrupts, and Go leaves it without
 // effect on the process afterwards.
 func (t *Terminal) Confirm(ctx context.Context, preview func() Preview) error {
+	return t.converse(ctx, func() error { return t.ask(ctx, preview) })
+}
+
+// Ask puts one question that ends in "[y/N]", for something that destroys nothing.
+// It returns nil only for a yes, and treats keys and signals as [Terminal.Confirm] does.
+func (t *Terminal) Ask(ctx context.Context, question string) error {
+	return t.converse(ctx, func() error {
+		d := dialogue{needsEnter: true}
+		fmt.Fprint(t, text.Safe(question), " [y/N] ")
+		t.readAnswer(ctx, &d, "")
+		return d.result
+	})
+}
+
+// converse has the terminal to itself while it runs talk.
+func (t *Terminal) converse(ctx context.Context, talk func() error) error {
 	t.signals = make(chan os.Signal, 8)
 	// After SIGCONT the shell may have changed the modes and the screen.
 	signal.Notify(t.signals, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGCONT)
@@ -79,21 +97,23 @@ func (t *Terminal) Confirm(ctx context.Context, preview func() Preview) error {
 	}
 	defer release()
 
-	err = t.ask(ctx, preview)
-	if errors.Is(err, errCtrlC) {
+	if err = t.withKeys(talk); errors.Is(err, errCtrlC) {
 		t.interruptJob()
 		return ErrInterrupted
 	}
 	return err
 }
 
-func (t *Terminal) ask(ctx context.Context, preview func() Preview) error {
+func (t *Terminal) withKeys(talk func() error) error {
 	restore, err := t.readKeys()
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoTerminal, err)
 	}
 	defer restore()
+	return talk()
+}
 
+func (t *Terminal) ask(ctx context.Context, preview func() Preview) error {
 	name := os.Getenv("TERM")
 	dumb := name == "" || name == "dumb" || name == "unknown"
 	if width, height := t.size(); dumb || width < minWidth || height < minHeight {

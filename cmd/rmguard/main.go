@@ -13,6 +13,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/cli"
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/interrupt"
 	_ "github.com/rmguard/rmguard/internal/stack"
 )
 
@@ -22,9 +23,9 @@ func main() {
 		args = args[1:]
 	}
 	if name := filepath.Base(args[0]); isTool(name) {
-		os.Exit(guard.Run(name, args[1:]))
+		interrupt.Exit(guard.Run(name, args[1:]))
 	}
-	os.Exit(cli.Run(args[1:]))
+	interrupt.Exit(cli.Run(args[1:]))
 }
 
 func isTool(name string) bool { return name == "rm" || name == "mv" }

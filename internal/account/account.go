@@ -76,7 +76,7 @@ func GroupIDs(u User) []uint32 {
 		}
 	} else if _, known := ByID(u.UID); known {
 		ids = append(ids, u.GID)
-		for field := range strings.FieldsSeq(ask("id", "-G", "--", u.Name)) {
+		for field := range strings.FieldsSeq(loginGroups(u.Name)) {
 			if gid, ok := parseID(field); ok {
 				ids = append(ids, gid)
 			}

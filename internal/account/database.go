@@ -34,6 +34,12 @@ func find(database string, field int, key string) []string {
 	return answer.(func() []string)()
 }
 
+// loginGroups returns the ids of a user's groups, separated by spaces.
+func loginGroups(name string) string {
+	answer, _ := answers.LoadOrStore(query{database: "id", key: name}, sync.OnceValue(func() []string { return []string{ask("id", "-G", "--", name)} }))
+	return answer.(func() []string)()[0]
+}
+
 func (q query) run() []string {
 	if q.key == "" || q.key[0] == '-' {
 		return nil

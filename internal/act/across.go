@@ -8,6 +8,7 @@ import (
 	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/trash"
+	"github.com/rmguard/rmguard/parse/argv"
 )
 
 // errCrossing says that a move has been put off until copyAcross.
@@ -24,13 +25,15 @@ type crossing struct {
 // copyAcross hands the crossings so far to the real mv, all in one call so that
 // it keeps hard links between them.
 func (m *mover) copyAcross() {
-	crossings, current := m.clearWay(), m.operand
+	defer func(current int) { m.operand = current }(m.operand)
+	crossings := m.clearWay()
 	if len(crossings) == 0 {
 		return
 	}
-	args := []string{"-f", "--"}
+	// The names are vacant, so -n spares only a file that has just arrived.
+	args := []string{"-n", "--"}
 	if m.cmd.Verbose {
-		args[0] = "-fv"
+		args[0] = "-nv"
 	}
 	items := make([]*trash.Item, len(crossings))
 	for i, c := range crossings {
@@ -41,36 +44,56 @@ func (m *mover) copyAcross() {
 		dest, _ = fsys.Split(dest)
 	}
 	err := m.journal.Intend(items...)
-	if err == nil && m.ctx.Err() == nil {
-		_ = m.out.Flush()
-		code, err := m.program.Run(append(args, dest))
-		if m.Failed = m.Failed || code != 0; err != nil {
-			m.fail("%s", err.Error())
-		}
-	}
+	succeeded := err == nil && m.delegate(argv.Command{Tool: "mv", Args: append(args, dest)})
 	for _, c := range crossings {
 		m.operand = c.operand
-		if m.stuck(err) || !m.journal.Arrived(c.item) {
+		switch skipped := succeeded && fsys.Exists(c.source.path); {
+		case skipped:
 			c.release()
-		} else {
+			m.cannotCross(c, errChanged)
+		case m.setAside(err), !m.journal.Arrived(c.item):
+			c.release()
+		default:
 			m.moved(c.dest, c.item, c.victim)
 		}
 	}
-	m.operand = current
+}
+
+func (m *mover) cannotCross(c crossing, err error) {
+	if m.operand = c.operand; !m.setAside(err) {
+		m.fail("inter-device move failed: %s to %s; unable to remove target: %s", m.quote(c.source.shown), m.quote(c.dest.shown), text.Cause(err))
+	}
 }
 
 // clearWay frees each crossing's destination name, and returns those for which it could.
 func (m *mover) clearWay() (ready []crossing) {
 	for _, c := range m.copies {
-		if c.victim != nil && !c.dest.stat.IsDir() {
-			if err := fsys.Unlink(unix.AT_FDCWD, c.dest.shown); err != nil && !errors.Is(err, unix.ENOENT) {
-				m.fail("inter-device move failed: %s to %s; unable to remove target: %s", m.quote(c.source.shown), m.quote(c.dest.shown), text.Cause(err))
-				c.release()
-				continue
-			}
+		if err := m.vacate(c); err != nil {
+			m.cannotCross(c, err)
+			c.release()
+		} else {
+			ready = append(ready, c)
 		}
-		ready = append(ready, c)
 	}
-	m.copies = nil
+	m.copies, m.copying = nil, map[string]bool{}
 	return ready
+}
+
+func (m *mover) vacate(c crossing) error {
+	if c.victim == nil {
+		return nil
+	}
+	defer m.exclude(c.victim, c.dest)()
+	now, err := fsys.Lstat(c.dest.shown)
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		return nil
+	case err != nil:
+		return err
+	case !now.Same(c.dest.stat):
+		return errChanged
+	case now.IsDir():
+		return fsys.Rmdir(unix.AT_FDCWD, c.dest.shown)
+	}
+	return fsys.Unlink(unix.AT_FDCWD, c.dest.shown)
 }

@@ -1,4 +1,5 @@
-// Package act carries out a guarded rm or mv through the trash.
+// Package act carries out a guarded rm or mv through the trash, and without the
+// trash one that the real program must not be given whole.
 //
 // It behaves as GNU coreutils 9.1 does, in questions, messages and exit codes, and
 // takes away only what that would have. It touches no file that the plan does not name.
@@ -14,6 +15,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/original"
 	"github.com/rmguard/rmguard/internal/plan"
 	"github.com/rmguard/rmguard/internal/survey"
@@ -34,17 +36,28 @@ type Outcome struct {
 	// Stuck lists the operands that are still in place because no trash could take them, and Cause says why.
 	Stuck []int
 	Cause error
+	// Changed lists the operands that were left alone because they are no longer what the plan saw.
+	Changed []int
+}
+
+// Options are what a run needs besides its plan.
+type Options struct {
+	// Program copies when mv crosses file systems, and removes what is not kept.
+	Program original.Program
+	// MayChange makes an operand that has changed since the plan no error: the caller judges it again.
+	MayChange bool
 }
 
 var errChanged = errors.New("it changed after it was checked")
 
 type actor struct {
 	Outcome
+	Options
 	ctx     context.Context
 	cmd     argv.Command
 	plan    *plan.Plan
 	reports []*survey.Report
-	journal *trash.Journal
+	journal journal
 	operand int // the one being worked on
 
 	quote func(string) string
@@ -61,22 +74,59 @@ func asksIfProtected(cmd argv.Command) bool {
 	return cmd.Prompt != argv.PromptNever && (cmd.Prompt == argv.PromptAlways || cmd.PresumeTTY || term.IsTerminal(0))
 }
 
-// Run carries out p, of which reports is the survey, until ctx ends.
-// program does the copying when mv crosses file systems.
-func Run(ctx context.Context, p *plan.Plan, reports []*survey.Report, j *trash.Journal, program original.Program) Outcome {
-	a := &actor{
-		ctx: ctx, cmd: p.Command, plan: p, reports: reports, journal: j, Outcome: Outcome{Touched: map[int]bool{}},
+// A journal is told of each step before it is taken. Its methods are those of trash.Journal.
+type journal interface {
+	Item(kind trash.Kind, path string, st fsys.Stat) *trash.Item
+	Intend(items ...*trash.Item) error
+	Occupies(dir string) bool
+	Put(it *trash.Item, dirFD int, name string) error
+	Exclude(it *trash.Item) (done func())
+	Secure(it *trash.Item, path string) (stays bool, err error)
+	Release(it *trash.Item, path string)
+	Done(it *trash.Item)
+	Arrived(it *trash.Item) bool
+}
+
+// Run carries out p through the trash, until ctx ends. reports is its survey.
+func Run(ctx context.Context, p *plan.Plan, reports []*survey.Report, j *trash.Journal, o Options) Outcome {
+	a := newActor(ctx, p, reports, j, o)
+	a.run()
+	return a.finish()
+}
+
+func (a *actor) run() {
+	if a.cmd.Tool == "mv" {
+		(&mover{actor: a}).run()
+	} else {
+		(&remover{actor: a, careful: asksIfProtected(a.cmd)}).run()
+	}
+}
+
+func newActor(ctx context.Context, p *plan.Plan, reports []*survey.Report, j journal, o Options) *actor {
+	return &actor{
+		ctx: ctx, cmd: p.Command, plan: p, reports: reports, journal: j, Options: o, Outcome: Outcome{Touched: map[int]bool{}},
 		quote: localeQuote(), out: bufio.NewWriter(os.Stdout), in: bufio.NewReader(os.Stdin),
 	}
-	if p.Command.Tool == "mv" {
-		(&mover{actor: a, program: program}).run()
-	} else {
-		(&remover{actor: a, careful: asksIfProtected(p.Command)}).run()
-	}
+}
+
+func (a *actor) finish() Outcome {
 	if err := a.out.Flush(); err != nil {
 		a.fail("write error: %s", text.Cause(err))
 	}
 	return a.Outcome
+}
+
+// delegate has the real program carry out cmd, and takes over its result.
+func (a *actor) delegate(cmd argv.Command) (succeeded bool) {
+	if a.ctx.Err() != nil {
+		return false
+	}
+	_ = a.out.Flush() // a failure is kept, and reported at the end
+	code, err := a.Program.DoAsChild(a.ctx, cmd)
+	if a.Failed = a.Failed || code != 0; err != nil && a.ctx.Err() == nil {
+		a.fail("%s", err.Error())
+	}
+	return code == 0
 }
 
 func localeQuote() func(string) string {
@@ -144,15 +194,18 @@ func (a *actor) count(it *trash.Item) {
 	a.Holds = a.Holds || it.Holds()
 }
 
-// stuck reports whether err is the trash's failure, and then sets the operand aside.
-func (a *actor) stuck(err error) bool {
-	if !errors.Is(err, trash.ErrUnreachable) {
+// setAside reports whether err is no failure of the command's own, and then lists the operand for the caller.
+func (a *actor) setAside(err error) bool {
+	list := &a.Changed
+	switch {
+	case errors.Is(err, trash.ErrUnreachable):
+		list, a.Cause = &a.Stuck, err
+	case !errors.Is(err, errChanged) || !a.MayChange:
 		return false
 	}
-	if len(a.Stuck) == 0 || a.Stuck[len(a.Stuck)-1] != a.operand {
-		a.Stuck = append(a.Stuck, a.operand)
+	if n := len(*list); n == 0 || (*list)[n-1] != a.operand {
+		*list = append(*list, a.operand)
 	}
-	a.Cause = err
 	return true
 }
 
@@ -160,7 +213,7 @@ func (a *actor) stuck(err error) bool {
 func (a *actor) declare(items []*trash.Item, operands int) bool {
 	err := a.journal.Intend(items...)
 	for a.operand = 0; err != nil && a.operand < operands; a.operand++ {
-		a.stuck(err)
+		a.setAside(err)
 	}
 	return err == nil
 }

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/original"
 	"github.com/rmguard/rmguard/internal/plan"
 	"github.com/rmguard/rmguard/internal/survey"
 	"github.com/rmguard/rmguard/internal/text"
@@ -19,8 +18,7 @@ import (
 
 type mover struct {
 	*actor
-	program original.Program
-	into    string // the folder that the sources go into, if there is one
+	into string // the folder that the sources go into, if there is one
 
 	planned   map[inode]survey.Tally
 	replaced  map[string]bool // physical paths that the plan overwrites
@@ -28,6 +26,8 @@ type mover struct {
 	declared  map[step]*trash.Item
 	created   map[string]bool // physical paths of the destinations so far
 	copies    []crossing
+	copying   map[string]bool   // physical paths of their destinations
+	folders   map[string]string // physical paths of the folders as spelt, until a folder or a link moves
 	// intoItself is the source that has been refused for holding its own destination.
 	intoItself string
 	// declined is set once a question has been answered no.
@@ -48,14 +48,21 @@ type place struct {
 	err         error // from lstat
 }
 
-func look(shown string) place {
+func (m *mover) look(shown string) place {
 	p := place{shown: shown}
 	p.stat, p.err = fsys.Lstat(shown)
-	dir, name := fsys.Split(shown)
-	if dir, err := fsys.Resolve(dir); err == nil {
-		p.path = fsys.Join(dir, name)
+	if dir, name := fsys.Split(shown); m.resolve(dir) != "" {
+		p.path = fsys.Join(m.resolve(dir), name)
 	}
 	return p
+}
+
+// resolve returns the physical path of a folder, or "" if there is none.
+func (m *mover) resolve(dir string) string {
+	if m.folders[dir] == "" {
+		m.folders[dir], _ = fsys.Resolve(dir)
+	}
+	return m.folders[dir]
 }
 
 func (m *mover) run() {
@@ -64,10 +71,15 @@ func (m *mover) run() {
 		return
 	}
 	pairs, folder, err := plan.Pairs(m.cmd)
-	if m.into = folder; err != nil || len(pairs) == 0 {
-		m.fail("cannot move: %s", cmp.Or(err, errors.New("the destination changed after it was checked")).Error())
+	if m.into = folder; err != nil {
+		m.fail("cannot move: %s", err.Error())
 		return
 	}
+	if len(pairs) == 0 {
+		m.lacksFolder()
+		return
+	}
+	m.copying, m.folders = map[string]bool{}, map[string]string{}
 	// The folder may be named through one of the sources, so its name is settled first.
 	into, _ := fsys.Resolve(m.into)
 	if !m.declarePlan(len(pairs)) {
@@ -75,7 +87,7 @@ func (m *mover) run() {
 	}
 	for i := 0; i < len(pairs) && m.ctx.Err() == nil; i++ {
 		dest := pairs[i].Dest
-		if _, name := fsys.Split(dest); m.into != "" && !leadsTo(m.into, into) {
+		if _, name := fsys.Split(dest); m.into != "" && m.resolve(m.into) != into {
 			dest = fsys.Join(into, name)
 		}
 		m.operand = i
@@ -83,14 +95,19 @@ func (m *mover) run() {
 	}
 	m.copyAcross()
 	// A "no" fails the command in the releases of coreutils that have --no-copy.
-	if m.declined && m.program.Accepts([]string{"--no-copy"}) {
+	if m.declined && m.Program.Accepts([]string{"--no-copy"}) {
 		m.Failed = true
 	}
 }
 
-func leadsTo(spelt, physical string) bool {
-	path, err := fsys.Resolve(spelt)
-	return err == nil && path == physical
+// lacksFolder says that there is no folder to move the sources into.
+func (m *mover) lacksFolder() {
+	label, target := "target directory", m.cmd.TargetDir
+	if target == "" {
+		label, target = "target", m.cmd.Operands[len(m.cmd.Operands)-1]
+	}
+	_, err := fsys.Follow(target)
+	m.fail(label+" %s: %s", m.quote(target), text.Cause(cmp.Or(err, error(unix.ENOTDIR))))
 }
 
 // declarePlan writes all foreseen steps at once, which spares a sync for each.
@@ -145,7 +162,12 @@ func (m *mover) intend(from place, to string) (*trash.Item, error) {
 	id := inode{from.stat.Dev, from.stat.Ino}
 	// Scripts publish by moving onto one name, and whichever file has it by now is kept.
 	successor := to == "" && m.replaced[from.path] && !from.stat.IsDir()
-	if _, ok := m.planned[id]; !ok && !m.created[from.path] && !successor {
+	_, keeps := m.journal.(*trash.Journal)
+	if _, ok := m.planned[id]; !ok && !m.created[from.path] && (!successor || !keeps) {
+		return nil, errChanged
+	}
+	// A file that the plan moves may since have been given a name that the plan leaves alone.
+	if to == "" && !keeps && !m.replaced[from.path] && !m.created[from.path] {
 		return nil, errChanged
 	}
 	if it := m.declared[step{from.path, to, id}]; it != nil {
@@ -159,15 +181,15 @@ func (m *mover) intend(from place, to string) (*trash.Item, error) {
 }
 
 func (m *mover) pair(source, dest string) {
-	to := look(dest)
-	if slices.ContainsFunc(m.copies, func(c crossing) bool { return c.dest.path == to.path }) {
+	to := m.look(dest)
+	if m.copying[to.path] {
 		m.copyAcross()
-		to = look(dest)
+		to = m.look(dest)
 	}
-	from := look(source)
+	from := m.look(source)
 	exists := to.err == nil
 	switch {
-	case exists && m.cmd.Update == argv.UpdateNone && from.err == nil:
+	case m.cmd.Update == argv.UpdateNone && isEntry(source) && isEntry(dest):
 	case from.err != nil:
 		m.fail("cannot stat %s: %s", m.quote(source), text.Cause(from.err))
 	case !exists && !errors.Is(to.err, unix.ENOENT):
@@ -176,6 +198,9 @@ func (m *mover) pair(source, dest string) {
 		m.move(from, to)
 	}
 }
+
+// isEntry reports whether a name is in use, whatever slashes follow it.
+func isEntry(name string) bool { return fsys.Exists(cmp.Or(strings.TrimRight(name, "/"), name)) }
 
 func (m *mover) move(from, to place) {
 	suffix := ""
@@ -192,7 +217,7 @@ func (m *mover) move(from, to place) {
 		m.say("exchanged %s <-> %s", m.quote(from.shown), m.quote(to.shown))
 	case err == nil:
 		m.say("renamed %s -> %s%s", m.quote(from.shown), m.quote(to.shown), suffix)
-	case errors.Is(err, errCrossing), m.stuck(err):
+	case errors.Is(err, errCrossing), m.setAside(err):
 	case m.cmd.Exchange:
 		m.fail("cannot exchange %s and %s: %s", m.quote(from.shown), m.quote(to.shown), text.Cause(err))
 	case errors.Is(err, unix.EINVAL) && m.intoItself == from.path:
@@ -209,7 +234,7 @@ func (m *mover) backUp(from, to place) (string, bool) {
 	dir, name := fsys.Split(to.shown)
 	backupName, _ := plan.BackupName(m.cmd, dir, name)
 	bare := strings.TrimRight(to.shown, "/")
-	backup := look(bare[:len(bare)-len(name)] + backupName)
+	backup := m.look(bare[:len(bare)-len(name)] + backupName)
 	if _, source := fsys.Split(from.shown); m.cmd.Backup != argv.BackupNumbered && source == name+m.cmd.Suffix {
 		if st, err := fsys.Follow(bare + m.cmd.Suffix); err == nil && st.Same(from.stat) {
 			m.fail("backing up %s might destroy source;  %s not moved", m.quote(to.shown), m.quote(from.shown))
@@ -217,7 +242,7 @@ func (m *mover) backUp(from, to place) (string, bool) {
 		}
 	}
 	if err := m.rename(to, backup, false); err != nil {
-		if !m.stuck(err) {
+		if !m.setAside(err) {
 			m.fail("cannot backup %s: %s", m.quote(to.shown), text.Cause(err))
 		}
 		return "", false
@@ -242,10 +267,10 @@ func (m *mover) rename(from, to place, mayCross bool) error {
 		if victim, err = m.intend(to, ""); err != nil {
 			return err
 		}
-		defer m.journal.Exclude(victim)()
+		defer m.exclude(victim, to)()
 		stays, err := m.journal.Secure(victim, to.shown)
 		if err != nil {
-			return err
+			return changedIf(err, unix.ENOENT)
 		}
 		if release = func() { m.journal.Release(victim, to.shown) }; stays {
 			rename = fsys.Rename
@@ -257,19 +282,40 @@ func (m *mover) rename(from, to place, mayCross bool) error {
 	}
 	switch {
 	case errors.Is(err, unix.EXDEV) && mayCross && !m.cmd.NoCopy && !m.cmd.Exchange:
-		m.copies = append(m.copies, crossing{m.operand, from, to, it, victim, release})
+		m.copies, m.copying[to.path] = append(m.copies, crossing{m.operand, from, to, it, victim, release}), true
 		return errCrossing
 	case err != nil:
 		release()
-		return err
+		return changedIf(err, unix.EEXIST)
 	}
 	m.journal.Done(it)
 	m.moved(to, it, victim)
 	return nil
 }
 
+// exclude keeps other commands from giving the victim's name to a file, which would then be replaced unseen.
+func (m *mover) exclude(victim *trash.Item, at place) (done func()) {
+	unlock := m.journal.Exclude(victim)
+	endTurn, _ := fsys.TakeTurn(unix.AT_FDCWD, at.shown)
+	return func() {
+		endTurn()
+		unlock()
+	}
+}
+
+// changedIf takes sign for the news that a name has come or gone since it was looked at.
+func changedIf(err error, sign unix.Errno) error {
+	if errors.Is(err, sign) {
+		return errChanged
+	}
+	return err
+}
+
 func (m *mover) moved(to place, it, victim *trash.Item) {
 	m.created[to.path] = true
+	if !it.Was.IsRegular() || victim != nil || m.cmd.Exchange {
+		clear(m.folders)
+	}
 	m.count(it)
 	if victim != nil {
 		m.count(victim)

@@ -1,6 +1,7 @@
 package act
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -107,8 +108,26 @@ func (m *mover) refusal(from, to place) error {
 		return unix.ENOTDIR
 	case !from.stat.IsDir() && to.stat.IsDir():
 		return unix.EISDIR
-	case to.stat.IsDir() && !isEmpty(to.shown):
+	case fsys.Within(from.path, to.path):
 		return unix.ENOTEMPTY
+	case to.stat.IsDir() && !isEmpty(to.shown):
+		return cmp.Or(folderRefusal(from, to), error(unix.ENOTEMPTY))
+	}
+	return nil
+}
+
+// folderRefusal returns the denial that rename(2) would give for a folder before it looks into the destination.
+func folderRefusal(from, to place) error {
+	fromDir, _ := fsys.Split(from.path)
+	toDir, _ := fsys.Split(to.path)
+	needed := []string{fromDir, toDir}
+	if fromDir != toDir {
+		needed = append(needed, from.path) // its ".." changes
+	}
+	for _, dir := range needed {
+		if err := fsys.At(dir, func(fd int, rest string) error { return fsys.Access(fd, rest, unix.W_OK) }); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -30,17 +30,8 @@ type remover struct {
 
 func (r *remover) run() {
 	operands := r.cmd.Operands
-	if n := len(operands); r.cmd.Prompt == argv.PromptOnce && (r.cmd.Recursive || n > 3) {
-		question := "remove " + strconv.Itoa(n) + " argument"
-		if n != 1 {
-			question += "s"
-		}
-		if r.cmd.Recursive {
-			question += " recursively"
-		}
-		if !r.ask(question) {
-			return
-		}
+	if !r.confirmOnce() {
+		return
 	}
 	effects := map[int]int{}
 	for i, e := range r.plan.Effects {
@@ -60,6 +51,22 @@ func (r *remover) run() {
 		}
 		r.top(operands[r.operand], effect, item)
 	}
+}
+
+// confirmOnce asks the question of rm -I, if it is due.
+func (r *remover) confirmOnce() bool {
+	n := len(r.cmd.Operands)
+	if r.cmd.Prompt != argv.PromptOnce || (!r.cmd.Recursive && n <= 3) {
+		return true
+	}
+	question := "remove " + strconv.Itoa(n) + " argument"
+	if n != 1 {
+		question += "s"
+	}
+	if r.cmd.Recursive {
+		question += " recursively"
+	}
+	return r.ask(question)
 }
 
 // foresee returns an item for each effect that one rename should carry out, and nil for the others.
@@ -175,11 +182,16 @@ func onDevice(path string, device uint64) bool {
 
 // cannot reports a failure to remove, and whether the entry is still in the way of its folder.
 func (r *remover) cannot(shown string, err error) bool {
-	if missing := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR); missing && r.cmd.Force {
+	if r.ignores(err) {
 		return false
 	}
-	if !r.stuck(err) {
+	if !r.setAside(err) {
 		r.fail("cannot remove %s: %s", r.quote(shown), text.Cause(err))
 	}
 	return true
+}
+
+// ignores reports whether err says that a file is missing, and -f has been given.
+func (r *remover) ignores(err error) bool {
+	return r.cmd.Force && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR))
 }

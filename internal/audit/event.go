@@ -86,7 +86,11 @@ type Event struct {
 	// Abnormal marks a command that went past a budget.
 	Abnormal bool `json:"abnormal,omitempty"`
 	// Operation is the id of what was undone, restored, purged or approved.
-	Operation string   `json:"operation,omitempty"`
+	Operation string `json:"operation,omitempty"`
+	// Remains says that Operation is not over: this dealt with a part of it, or with a copy.
+	Remains bool `json:"remains,omitempty"`
+	// Copy says that this dealt with a copy of Operation's files, such as a backup that was put in their place.
+	Copy      bool     `json:"copy,omitempty"`
 	Approvers []string `json:"approvers,omitempty"`
 	// Stores holds what the command removed.
 	Stores []text.Name `json:"stores,omitempty"`

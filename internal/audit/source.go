@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +56,9 @@ func (s *source) each(stores []string, visit func(sighting)) {
 	for _, path := range stores {
 		dir, err := store.Sub(path, logFolder, false)
 		if err != nil {
-			s.skip(fsys.Join(path, logFolder), err)
+			if s.skip(fsys.Join(path, logFolder), err); errors.Is(err, unix.EACCES) && os.Geteuid() == 0 && store.Contains(path) {
+				s.skipped = append(s.skipped, text.Word(path)+": it is closed to root on this host")
+			}
 			continue
 		}
 		names, err := fsys.Names(dir)
@@ -85,9 +88,6 @@ func (s *source) readFile(dir int, name, storePath string, visit func(sighting))
 		return err
 	}
 	defer f.Close()
-	if !store.SpeaksFor(st, st.UID) {
-		return errors.New("others than its owner can write it")
-	}
 	if s.buf == nil {
 		s.buf = make([]byte, 64<<10)
 	}
@@ -106,6 +106,10 @@ func (s *source) readFile(dir int, name, storePath string, visit func(sighting))
 			continue
 		}
 		seen, err := believe(line, st)
+		if err != nil && seen.LoggedIn != "" && string(seen.LoggedIn) != storePath {
+			// A copy of a tree has the owner and the modes of whoever made it. The original has the event.
+			return nil
+		}
 		if err != nil {
 			bad, cause = bad+1, cmp.Or(cause, err)
 			s.junk[st.UID] += int64(max(len(line), junkLine))
@@ -126,7 +130,7 @@ func (s *source) readFile(dir int, name, storePath string, visit func(sighting))
 	return lines.Err()
 }
 
-// believe decodes a line of a file, if the file's owner may say it.
+// believe decodes a line of a file, and fails unless the file's owner may say it.
 func believe(line []byte, file fsys.Stat) (sighting, error) {
 	e, err := decode(line)
 	if errors.Is(err, errNewer) {
@@ -134,8 +138,11 @@ func believe(line []byte, file fsys.Stat) (sighting, error) {
 	} else if err != nil {
 		return sighting{}, errors.New("damaged")
 	}
+	if !store.SpeaksFor(file, file.UID) {
+		return sighting{Event: e}, errors.New("others than its owner can write it")
+	}
 	if !store.SpeaksFor(file, e.UID) {
-		return sighting{}, fmt.Errorf("in the name of uid %d, but the file belongs to uid %d", e.UID, file.UID)
+		return sighting{Event: e}, fmt.Errorf("in the name of uid %d, but the file belongs to uid %d", e.UID, file.UID)
 	}
 	seen := sighting{Event: e, claimed: e.UID}
 	seen.UID = file.UID

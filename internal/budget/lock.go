@@ -18,7 +18,7 @@ import (
 const (
 	// ledgerFolder holds the ledgers, in a store and in the state folder.
 	ledgerFolder = "budget"
-	// patience is how long to wait for a process that was stopped while it held a ledger.
+	// patience is how long a locked ledger may stay unchanged before its holder is taken to be stopped.
 	patience = 20 * time.Second
 )
 
@@ -44,7 +44,7 @@ func lockAll(stores []string) ([]*ledger, error) {
 		if err == nil {
 			err = lock(l.file)
 		}
-		if err != nil && !errors.Is(err, errBusy) {
+		if err != nil && cannotHoldOne(err) {
 			l.file.Close()
 			unusable = l.wrap(err)
 			continue
@@ -64,7 +64,29 @@ func lockAll(stores []string) ([]*ledger, error) {
 	return ledgers, nil
 }
 
-func (l *ledger) open(place string) error {
+// cannotHoldOne reports whether err is lasting, so that no other command counts in that place
+// either. To pass over a ledger for a moment's trouble would miss what the others have spent.
+func cannotHoldOne(err error) bool {
+	if errors.Is(err, errBusy) {
+		return false
+	}
+	errno, _ := errors.AsType[unix.Errno](err)
+	return !slices.Contains([]unix.Errno{unix.ESTALE, unix.EIO, unix.ETIMEDOUT, unix.EMFILE, unix.ENFILE, unix.ENOMEM}, errno)
+}
+
+// open tries again if another command has just removed the empty store.
+func (l *ledger) open(place string) (err error) {
+	for range 5 {
+		if err = l.openOnce(place); !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
+			break
+		}
+		dir, _ := fsys.Split(place)
+		fsys.Refresh(dir)
+	}
+	return err
+}
+
+func (l *ledger) openOnce(place string) error {
 	dir, err := store.Sub(place, ledgerFolder, true)
 	if err != nil {
 		return err
@@ -84,11 +106,17 @@ func (l *ledger) same(other *ledger) bool {
 // taking it drops the client's cached copy of the file. Only the owner can open
 // a ledger, so no colleague can hold it.
 func lock(f *os.File) error {
-	deadline := time.Now().Add(patience)
-	for pause := time.Millisecond; ; pause = min(2*pause, 32*time.Millisecond) {
+	start := time.Now()
+	deadline := start.Add(patience)
+	var written time.Time
+	// On NFS each try is a call to the server, and a crowd that tries too often starves the holder.
+	for pause := time.Millisecond; ; pause = min(2*pause, 32*time.Millisecond+time.Since(start)/8, time.Second) {
 		err := unix.Flock(int(f.Fd()), unix.LOCK_EX|unix.LOCK_NB)
 		if !errors.Is(err, unix.EWOULDBLOCK) && !errors.Is(err, unix.EINTR) {
 			return err
+		}
+		if st, err := f.Stat(); err == nil && !st.ModTime().Equal(written) {
+			written, deadline = st.ModTime(), time.Now().Add(patience) // the queue is moving
 		}
 		if time.Now().After(deadline) {
 			return errBusy

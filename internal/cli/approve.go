@@ -14,6 +14,7 @@ import (
 	"github.com/rmguard/rmguard/internal/auth"
 	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/interrupt"
 	"github.com/rmguard/rmguard/internal/plan"
 	"github.com/rmguard/rmguard/internal/preview"
 	"github.com/rmguard/rmguard/internal/text"
@@ -40,6 +41,7 @@ list the requests that wait.`,
 			if !ok || validity <= 0 || validity > auth.MaxValidity {
 				return fmt.Errorf("--for %s is no length of time up to %s; write 30m or 4h", text.Quote(lasts), text.Duration(auth.MaxValidity))
 			}
+			avoidDeadShares(cmd)
 			pol, err := loadPolicy()
 			if err != nil {
 				return err
@@ -70,7 +72,8 @@ list the requests that wait.`,
 }
 
 func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string, validity time.Duration) error {
-	ctx := cmd.Context()
+	ctx, stop := interrupt.Context("rmguard")
+	defer stop()
 	if err := r.Admit(); err != nil {
 		return err
 	}

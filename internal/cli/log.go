@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -62,6 +63,7 @@ that you may read in the policy's trees.`,
 }
 
 func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
+	avoidDeadShares(cmd)
 	// A broken policy must not hide the log, which may be what explains it.
 	switch pol, err := loadPolicy(); {
 	case err != nil:
@@ -71,7 +73,14 @@ func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
 	default:
 		q.Stores = audit.NamedStores(pol)
 	}
-	events, skipped := audit.Read(cmd.Context(), q)
+	var events []audit.Event
+	var skipped []string
+	if err := trash.WithGroupsFor(slices.Concat(q.Stores, absolute(q.Paths)), func() error {
+		events, skipped = audit.Read(cmd.Context(), q)
+		return nil
+	}); err != nil {
+		return err
+	}
 
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	if !asJSON {
@@ -92,6 +101,15 @@ func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard: no guarded command matches; what is removed without rmguard is not logged")
 	}
 	return nil
+}
+
+func absolute(paths []string) (all []string) {
+	for _, path := range paths {
+		if path, err := filepath.Abs(path); err == nil {
+			all = append(all, path)
+		}
+	}
+	return all
 }
 
 // guardedBy goes by name as well as by the disk, since a tree that was removed is no longer there.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmguard/rmguard/internal/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -90,6 +91,7 @@ func needSubcommand(cmd *cobra.Command, args []string) error {
 
 // Run runs a subcommand and returns its exit code.
 func Run(args []string) int {
+	go interrupt.KeepListening()
 	root := Root()
 	root.SetArgs(args)
 	err := root.Execute()

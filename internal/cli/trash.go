@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/rmguard/rmguard/internal/account"
 	"github.com/rmguard/rmguard/internal/audit"
 	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/mounts"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/trash"
 	"github.com/rmguard/rmguard/policy"
@@ -32,12 +34,37 @@ func newTrashCommand() *cobra.Command {
 
 // newSearch starts a search of the trash. A broken policy must not stand between a person and their files.
 func newSearch(cmd *cobra.Command) *trash.Search {
+	avoidDeadShares(cmd)
 	pol, err := loadPolicy()
 	if err != nil {
-		warnAll(cmd, []error{fmt.Errorf("going on without the policy: %w", err)})
-		pol = policy.Builtin()
+		warnAll(cmd, []error{fmt.Errorf("going on without that policy: %w", err)})
+		if pol, err = loadPolicyWithoutOwn(); err != nil {
+			pol = policy.Builtin()
+		}
 	}
 	return &trash.Search{Policy: pol}
+}
+
+// metDeadShare is set once a share has been left out.
+var metDeadShare atomic.Bool
+
+// avoidDeadShares makes the command leave out a share that does not answer, and say so.
+func avoidDeadShares(cmd *cobra.Command) {
+	mounts.AvoidDead(func(err error) {
+		metDeadShare.Store(true)
+		warnAll(cmd, []error{err})
+	})
+}
+
+// warnOfDamage names each operation whose record cannot be read in full, and reports whether there is one.
+func warnOfDamage(cmd *cobra.Command, ops []*trash.Operation) (found bool) {
+	for _, op := range ops {
+		if op.Damaged() {
+			found = true
+			warnAll(cmd, []error{fmt.Errorf("the record of %s is damaged. Fetch its files with 'rmguard trash restore %[1]s --to DIR', or drop them with 'rmguard trash purge %[1]s'", op.ID)})
+		}
+	}
+	return found
 }
 
 func warnAll(cmd *cobra.Command, problems []error) {
@@ -73,18 +100,12 @@ func (s *selection) find(cmd *cobra.Command, search *trash.Search) ([]*trash.Ope
 	if err != nil {
 		return nil, fmt.Errorf("--older-than %s is no age or date; write 2h, 3d or %s", text.Quote(s.olderThan), now.Format(time.DateOnly))
 	}
-	for _, tree := range s.trees {
-		existing, missing, err := fsys.ResolveExisting(tree)
-		if err != nil || tree == "" {
-			return nil, fmt.Errorf("cannot find %s", text.Quote(tree))
-		}
-		search.Trees = append(search.Trees, filepath.Join(existing, missing))
-	}
 	search.Deep = len(s.trees) > 0 || os.Geteuid() == 0
-	return slices.DeleteFunc(search.All(cmd.Context()), func(op *trash.Operation) bool {
+	ops, err := search.AllNear(cmd.Context(), s.trees)
+	return slices.DeleteFunc(ops, func(op *trash.Operation) bool {
 		return op.Time.Before(since) || (s.olderThan != "" && op.Time.After(before)) || !s.isUser(op) ||
-			(len(search.Trees) > 0 && op.Version != 0 && !slices.ContainsFunc(search.Trees, op.Touches))
-	}), nil
+			(len(search.Trees) > 0 && op.Version != 0 && !op.Damaged() && !slices.ContainsFunc(search.Trees, op.Touches))
+	}), err
 }
 
 func (s *selection) isUser(op *trash.Operation) bool {
@@ -103,6 +124,9 @@ func ownerOf(op *trash.Operation) string {
 func shortLine(argv []text.Name) string {
 	const most = 6
 	words := text.Strings(argv)
+	if len(words) == 0 {
+		return "an unknown command"
+	}
 	if len(words) > most+1 {
 		return text.Line(words[:most]) + " and " + text.Count(int64(len(words)-most)) + " more"
 	}
@@ -143,15 +167,17 @@ func originalPath(op *trash.Operation, typed string) (string, error) {
 func trashEvent(op *trash.Operation, outcome audit.Outcome) audit.Event {
 	cwd, _ := fsys.Resolve(".")
 	e := audit.New(append([]string{"rmguard"}, os.Args[1:]...), cwd)
-	e.Outcome, e.Operation = outcome, op.ID
+	e.Outcome, e.Operation, e.Copy = outcome, op.ID, op.Copy || op.PutBack
 	return e
 }
 
 // logTrashEvent logs beside the operation's own event. A store with no log holds
 // nothing but files, and must go with the last of them.
 func logTrashEvent(cmd *cobra.Command, op *trash.Operation, e audit.Event) {
-	stores := slices.DeleteFunc(op.Stores(), func(path string) bool { return !audit.HasLog(path) })
-	if err := audit.Write(e, stores); err != nil {
+	err := trash.WithGroupsFor(op.Stores(), func() error {
+		return audit.Write(e, slices.DeleteFunc(op.Stores(), func(path string) bool { return !audit.HasLog(path) }))
+	})
+	if err != nil {
 		warnAll(cmd, []error{fmt.Errorf("this command could not be logged: %w", err)})
 	}
 }

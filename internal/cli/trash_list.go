@@ -21,12 +21,16 @@ type operationJSON struct {
 	Bytes   int64       `json:"bytes"`
 	Stores  []text.Name `json:"stores"`
 	Purging bool        `json:"purging,omitempty"`
+	Copy    bool        `json:"copy,omitempty"`
+	Damaged bool        `json:"damaged,omitempty"`
+	// Remains is set by a purge that leaves some of the operation.
+	Remains bool `json:"remains,omitempty"`
 }
 
 func describeOperations(ops ...*trash.Operation) []operationJSON {
 	list := make([]operationJSON, len(ops))
 	for i, op := range ops {
-		list[i] = operationJSON{Header: op.Header, Stores: text.Names(op.Stores()), Purging: op.Purging}
+		list[i] = operationJSON{Header: op.Header, Stores: text.Names(op.Stores()), Purging: op.Purging, Copy: op.Copy, Damaged: op.Damaged()}
 		list[i].User = ownerOf(op)
 		list[i].Files, list[i].Bytes = op.Totals()
 	}
@@ -47,8 +51,12 @@ func newTrashListCommand() *cobra.Command {
 				return err
 			}
 			warnAll(cmd, search.Problems)
-			ops = slices.DeleteFunc(ops, func(op *trash.Operation) bool { return len(op.Items) == 0 })
-			return printOperations(cmd, ops, asJSON)
+			// A copy of something else in the list matters only to someone who asks about its place.
+			ops = slices.DeleteFunc(ops, func(op *trash.Operation) bool {
+				return (len(op.Items) == 0 && !op.Damaged()) || (op.Redundant && len(s.trees) == 0)
+			})
+			warnOfDamage(cmd, ops)
+			return printOperations(cmd, describeOperations(ops...), asJSON)
 		},
 	}
 	s.addFlags(cmd)
@@ -56,9 +64,9 @@ func newTrashListCommand() *cobra.Command {
 	return cmd
 }
 
-func printOperations(cmd *cobra.Command, ops []*trash.Operation, asJSON bool) error {
+func printOperations(cmd *cobra.Command, ops []operationJSON, asJSON bool) error {
 	if asJSON {
-		return printJSON(cmd.OutOrStdout(), describeOperations(ops...))
+		return printJSON(cmd.OutOrStdout(), ops)
 	}
 	if len(ops) == 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard: nothing in the trash matches")
@@ -67,18 +75,25 @@ func printOperations(cmd *cobra.Command, ops []*trash.Operation, asJSON bool) er
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tWHEN\tUSER\tFILES\tSIZE\tKEPT FOR\tCOMMAND")
 	for _, op := range ops {
-		files, bytes := op.Totals()
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s, in %s\n", op.ID, op.Time.Local().Format(timeLayout), text.Safe(ownerOf(op)),
-			text.Count(files), text.Size(bytes), keptFor(op), shortLine(op.Argv), text.Word(string(op.Cwd)))
+		command := shortLine(op.Argv)
+		if op.Cwd != "" {
+			command += ", in " + text.Word(string(op.Cwd))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", op.ID, op.Time.Local().Format(timeLayout), text.Safe(op.User),
+			text.Count(op.Files), text.Size(op.Bytes), keptFor(op), command)
 	}
 	return table.Flush()
 }
 
-func keptFor(op *trash.Operation) string {
+func keptFor(op operationJSON) string {
 	switch {
 	case op.Purging:
 		return "half purged"
-	case op.Due(time.Now()):
+	case op.Copy:
+		return "a copy"
+	case op.Expires.IsZero():
+		return "unknown"
+	case time.Now().After(op.Expires):
 		return "next purge"
 	}
 	left := time.Until(op.Expires)

@@ -16,9 +16,9 @@ import (
 	"github.com/rmguard/rmguard/internal/audit"
 	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/trash"
-	"github.com/rmguard/rmguard/prompt"
 )
 
 type purgeOptions struct {
@@ -34,7 +34,9 @@ func newTrashPurgeCommand() *cobra.Command {
 		Long: `Delete for good the operations whose time is up. Run it daily, as root for everyone's.
 
 An ID, --older-than or --all also takes operations whose time is not up. That asks
-for the same confirmations as the rule that protects their files.`,
+for the same confirmations as the rule that protects their files.
+
+A PATH limits the purge to what was there or beneath it. The rest can still be undone.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return purge(cmd, o, args) },
 	}
 	o.addFlags(cmd)
@@ -46,63 +48,102 @@ for the same confirmations as the rule that protects their files.`,
 
 func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
 	search := newSearch(cmd)
-	ops, err := o.choose(cmd, search, args)
+	purges, spared, err := o.choose(cmd, search, args)
 	if err != nil {
 		return err
 	}
 	warnAll(cmd, search.Problems)
+	damaged := warnOfDamage(cmd, spared)
 	if o.dryRun {
-		return printOperations(cmd, ops, o.asJSON)
+		return printOperations(cmd, describePurges(purges), o.asJSON)
 	}
-	ctx, stop := guard.Interruptible()
+	ctx, stop := interrupt.Context("rmguard")
 	defer stop()
-	approvers, err := allowEarly(ctx, ops)
+	approvers, err := allowEarly(ctx, purges)
 	if err != nil {
 		return err
 	}
-	purged, failures := purgeEach(ctx, cmd, ops, approvers)
+	done, failures := purgeEach(ctx, cmd, purges, approvers)
 	warnAll(cmd, failures)
-	if err := printPurged(cmd, purged, o.asJSON); err != nil {
+	if err := printPurged(cmd, done, o.asJSON); err != nil {
 		return err
 	}
 	switch {
 	case ctx.Err() != nil:
-		return exitError{errors.New("interrupted; the next purge finishes the job"), guard.ExitCode(prompt.ErrInterrupted)}
-	case len(failures)+len(search.Problems) > 0:
+		return exitError{errors.New("interrupted; the next purge finishes the job"), interrupt.ExitCode}
+	case len(failures)+len(search.Problems) > 0, damaged, metDeadShare.Load():
 		return errFinding
 	}
 	return nil
 }
 
-// choose returns the operations to purge.
-func (o purgeOptions) choose(cmd *cobra.Command, search *trash.Search, args []string) ([]*trash.Operation, error) {
-	var named []*trash.Operation
+// choose returns what to purge, and the operations that were selected but are still being kept.
+func (o purgeOptions) choose(cmd *cobra.Command, search *trash.Search, args []string) (purges []trash.Purge, spared []*trash.Operation, err error) {
+	filtered := o.all || o.user+o.olderThan+o.newerThan != ""
 	for _, arg := range args {
 		if fsys.Exists(arg) || strings.Contains(arg, "/") {
 			o.trees = append(o.trees, arg)
 			continue
 		}
-		op, err := findOperation(cmd, search, arg)
-		if err != nil {
-			return nil, err
+		op, err := findOriginal(cmd, search, arg)
+		if _, explained := errors.AsType[exitError](err); err != nil && filtered && !explained {
+			o.trees = append(o.trees, arg) // the name of something that was removed from here
+			continue
+		} else if err != nil {
+			return nil, nil, err
 		}
-		named = append(named, op)
+		named := op.PurgeAll()
+		named.Named = true
+		purges = append(purges, named)
 	}
-	if len(named) > 0 {
-		if len(o.trees) > 0 || o.all || o.user+o.olderThan+o.newerThan != "" {
-			return nil, errors.New("name operations by ID or choose them by tree, user and age, not both")
+	if len(purges) > 0 {
+		if len(o.trees) > 0 || filtered {
+			return nil, nil, errors.New("name operations by ID or choose them by tree, user and age, not both")
 		}
-		return named, nil
+		return purges, nil, nil
 	}
 	ops, err := o.find(cmd, search)
-	early, now := o.all || o.olderThan != "", time.Now()
-	// An operation with no record yet may be starting this instant.
-	return slices.DeleteFunc(ops, func(op *trash.Operation) bool { return !op.Due(now) && (!early || op.Version == 0) }), err
+	if err != nil {
+		return nil, nil, err
+	}
+	early, now, matched := o.all || o.olderThan != "", time.Now(), false
+	for _, op := range ops {
+		p, concerned := op.PurgeAll(), true
+		if len(search.Trees) > 0 {
+			p, concerned = op.PurgeOnly(cmd.Context(), search.Trees)
+		}
+		// A snapshot goes when its filer drops it.
+		inSnapshot := op.InSnapshot() && (len(search.Trees) == 0 || !early || op.Copy)
+		switch matched = matched || concerned; {
+		case !concerned && op.Damaged():
+			spared = append(spared, op) // the path may be on the line that cannot be read
+		case !concerned, inSnapshot:
+		case op.Due(now), early && op.Version != 0: // one with no record yet may be starting this instant
+			purges = append(purges, p)
+		case op.HasDebris():
+			purges = append(purges, trash.Purge{Op: op})
+		default:
+			spared = append(spared, op)
+		}
+	}
+	if len(search.Trees) > 0 && !matched {
+		warnAll(cmd, []error{nothingFrom(search.Trees, ops)})
+	}
+	return purges, spared, nil
 }
 
-// allowEarly obtains consent for those of ops whose time is not up.
-func allowEarly(ctx context.Context, ops []*trash.Operation) (approvers []string, err error) {
-	early := slices.DeleteFunc(slices.Clone(ops), func(op *trash.Operation) bool { return op.Due(time.Now()) })
+func nothingFrom(paths []string, ops []*trash.Operation) error {
+	for _, op := range ops {
+		if slices.ContainsFunc(paths, op.HoldsTrashAbove) {
+			return fmt.Errorf("nothing from %s is in reach; what was removed there earlier went to the trash with its tree, so first run: rmguard undo %s", text.Line(paths), op.ID)
+		}
+	}
+	return errors.New("the trash holds nothing from " + text.Line(paths))
+}
+
+// allowEarly obtains consent for the purges of operations whose time is not up.
+func allowEarly(ctx context.Context, purges []trash.Purge) (approvers []string, err error) {
+	early := slices.DeleteFunc(slices.Clone(purges), func(p trash.Purge) bool { return p.Op.Due(time.Now()) || len(p.Pieces) == 0 })
 	if len(early) == 0 {
 		return nil, nil
 	}
@@ -116,51 +157,99 @@ func allowEarly(ctx context.Context, ops []*trash.Operation) (approvers []string
 	return approvers, nil
 }
 
-func purgeEach(ctx context.Context, cmd *cobra.Command, ops []*trash.Operation, approvers []string) (purged []*trash.Operation, failures []error) {
-	var done atomic.Int64
-	total, _ := held(ops)
-	defer showStatusLine(func() string { return "purged " + text.Count(done.Load()) + " of " + text.Plural(total, "file") })()
-	for _, op := range ops {
+// purgeEach returns what it has deleted, which may be less than it was given: another command can come first.
+func purgeEach(ctx context.Context, cmd *cobra.Command, purges []trash.Purge, approvers []string) (purged []trash.Purge, failures []error) {
+	var progress atomic.Int64
+	total, _ := sizeOf(purges)
+	defer showStatusLine(func() string { return "purged " + text.Count(progress.Load()) + " of " + text.Plural(total, "file") })()
+	for _, p := range purges {
 		if ctx.Err() != nil {
 			break
 		}
-		e, before := trashEvent(op, audit.Purged), done.Load()
-		e.Approvers = approvers
-		e.Files, e.Bytes = op.Held()
-		for _, it := range op.Items {
-			if it.Holds() {
-				e.Targets = append(e.Targets, audit.Target{Kind: "purge", Path: it.Path})
+		before := progress.Load()
+		done, err := p.Run(ctx, &progress)
+		if errors.Is(err, trash.ErrNotFound) {
+			if !p.Op.IsClosed() {
+				warnAll(cmd, []error{fmt.Errorf("%s was left alone: another command has just undone or purged it", p.Op.ID)})
 			}
+			continue
 		}
-		if err := trash.Purge(ctx, op, &done); err != nil {
-			e.Outcome, e.Reason, e.Files, e.Bytes, e.Partial = audit.Failed, text.Cause(err), done.Load()-before, 0, true
-			if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
-				err = fmt.Errorf("%w\nWhat is left belongs to others; root's purge will finish it", err)
-			}
-			failures = append(failures, fmt.Errorf("%s: %w", op.ID, err))
-		} else if op.Version != 0 || op.Purging {
-			purged = append(purged, op)
+		if err == nil && len(p.Op.Missing) > 0 && p.Named {
+			err = fmt.Errorf("the rest of it went to %s, which has been moved or is out of reach", text.Line(p.Op.Missing))
 		}
-		if op.Version != 0 {
-			logTrashEvent(cmd, op, e)
+		if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
+			err = fmt.Errorf("%w\nWhat is left belongs to others; root's purge will finish it", err)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", p.Op.ID, err))
+		}
+		done.Whole = done.Whole && err == nil && len(p.Op.Missing) == 0
+		counts := len(done.Pieces) > 0 || done.Whole
+		if counts {
+			purged = append(purged, done)
+		}
+		if done.Whole && p.Op.Damaged() && !p.Named {
+			warnAll(cmd, []error{fmt.Errorf("purged %s, whose record was damaged", p.Op.ID)})
+		}
+		if p.Op.Version != 0 && (counts || err != nil) {
+			logPurge(cmd, done, approvers, progress.Load()-before, err)
 		}
 	}
 	return purged, failures
 }
 
-func held(ops []*trash.Operation) (files, bytes int64) {
-	for _, op := range ops {
-		f, b := op.Held()
+// logPurge logs what a purge has deleted. If it failed, that is only known to be so many files.
+func logPurge(cmd *cobra.Command, done trash.Purge, approvers []string, deleted int64, failure error) {
+	e := trashEvent(done.Op, audit.Purged)
+	e.Approvers, e.Remains = approvers, !done.Whole || done.Op.Copy
+	e.Files, e.Bytes = done.Size()
+	for _, piece := range done.Pieces {
+		e.Targets = append(e.Targets, audit.Target{Kind: "purge", Path: text.Name(piece.Path)})
+	}
+	if failure != nil {
+		e.Outcome, e.Reason, e.Files, e.Partial = audit.Failed, text.Cause(failure), deleted, true
+	}
+	logTrashEvent(cmd, done.Op, e)
+}
+
+func sizeOf(purges []trash.Purge) (files, bytes int64) {
+	for _, p := range purges {
+		f, b := p.Size()
 		files, bytes = files+f, bytes+b
 	}
 	return files, bytes
 }
 
-func printPurged(cmd *cobra.Command, purged []*trash.Operation, asJSON bool) error {
-	if asJSON {
-		return printJSON(cmd.OutOrStdout(), describeOperations(purged...))
+// describePurges counts, of an operation that is not purged whole, only the pieces that are.
+func describePurges(purges []trash.Purge) []operationJSON {
+	list := make([]operationJSON, len(purges))
+	for i, p := range purges {
+		list[i] = describeOperations(p.Op)[0]
+		list[i].Files, list[i].Bytes = p.Size()
+		if list[i].Remains = !p.Whole; p.Whole {
+			files, bytes := p.Op.Moved()
+			list[i].Files, list[i].Bytes = list[i].Files+files, list[i].Bytes+bytes
+		}
 	}
-	files, bytes := held(purged)
-	_, err := fmt.Fprintf(cmd.OutOrStdout(), "Purged %s: %s\n", text.Plural(int64(len(purged)), "operation"), text.Files(files, bytes))
+	return list
+}
+
+func printPurged(cmd *cobra.Command, purged []trash.Purge, asJSON bool) error {
+	if asJSON {
+		return printJSON(cmd.OutOrStdout(), describePurges(purged))
+	}
+	var partial int64
+	for _, p := range purged {
+		if !p.Whole {
+			partial++
+		}
+	}
+	what := text.Plural(int64(len(purged))-partial, "operation")
+	if partial == int64(len(purged)) && partial > 0 {
+		what = "part of " + text.Plural(partial, "operation")
+	} else if partial > 0 {
+		what += ", and part of " + text.Count(partial) + " more"
+	}
+	_, err := fmt.Fprintf(cmd.OutOrStdout(), "Purged %s: %s\n", what, text.Files(sizeOf(purged)))
 	return err
 }

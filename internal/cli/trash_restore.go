@@ -10,7 +10,6 @@ import (
 	"github.com/rmguard/rmguard/internal/audit"
 	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/trash"
 )
 
 func newTrashRestoreCommand() *cobra.Command {
@@ -41,6 +40,9 @@ system they are copies, and the trash keeps the originals.`,
 func restore(cmd *cobra.Command, id string, typed []string, to string, asJSON bool) error {
 	search := newSearch(cmd)
 	op, err := findOperation(cmd, search, id)
+	if err == nil && op.Redundant && to == "" {
+		op, err = findOriginal(cmd, search, id)
+	}
 	if err != nil {
 		return err
 	}
@@ -57,9 +59,9 @@ func restore(cmd *cobra.Command, id string, typed []string, to string, asJSON bo
 		}
 		to = filepath.Join(existing, missing)
 	}
-	result, err := trash.Restore(op, search.Policy, paths, to)
+	result, err := op.Restore(cmd.Context(), paths, to)
 	if err != nil && len(result.Restored) == 0 {
-		return fmt.Errorf("cannot restore from %s: %w", op.ID, err)
+		return cannotRestore("cannot restore from", op, err)
 	}
 	warnAll(cmd, []error{err})
 	return reportRestored(cmd, op, result, audit.Restored, asJSON)

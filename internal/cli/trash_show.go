@@ -31,6 +31,7 @@ func newTrashShowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			warnOfDamage(cmd, []*trash.Operation{op})
 			shown := struct {
 				operationJSON
 				Items    []itemJSON   `json:"items"`

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -32,7 +33,12 @@ func latestOperation(cmd *cobra.Command, search *trash.Search) (*trash.Operation
 		q.Since = op.Time
 	}
 	events, _ := audit.Read(cmd.Context(), q)
-	later := latestBeyondUndo(events)
+	later := latestBeyondUndo(events, op, search.Blank)
+	if op != nil && later == "" {
+		if line := guard.ScratchSince(op.Time); line != "" {
+			later = "your latest command, " + line + ", cannot be undone: scratch is not kept"
+		}
+	}
 	switch {
 	case op != nil && later == "":
 		return op, nil
@@ -47,8 +53,8 @@ func latestOperation(cmd *cobra.Command, search *trash.Search) (*trash.Operation
 }
 
 // latestBeyondUndo explains the latest of the caller's commands that still stands
-// and that their undo cannot reach, or returns "".
-func latestBeyondUndo(events []audit.Event) string {
+// and that their undo cannot reach, or returns "". op is the one that it can reach, if any.
+func latestBeyondUndo(events []audit.Event, op *trash.Operation, blank []string) string {
 	behind, _ := account.Behind()
 	over := map[string]bool{}
 	for _, e := range slices.Backward(events) {
@@ -64,7 +70,9 @@ func latestBeyondUndo(events []audit.Event) string {
 		case !mine && (e.UID != 0 || os.Getuid() == 0):
 		case strings.HasPrefix(e.Reason, guard.IrreversiblePrefix):
 			return subject + text.Safe(e.Reason)
-		case len(e.Stores) == 0:
+		case len(e.Stores) == 0, op != nil && e.ID == op.ID:
+		case slices.Contains(blank, e.ID):
+			return subject + "cannot be undone: its record is damaged"
 		case !mine:
 			return subject + "ran as root. Reverse it with: sudo rmguard undo " + text.Word(e.ID)
 		case !slices.ContainsFunc(text.Strings(e.Stores), fsys.Exists):
@@ -74,34 +82,54 @@ func latestBeyondUndo(events []audit.Event) string {
 	return ""
 }
 
-// findOperation returns the operation with this id. If it is gone, the log says why.
+// findOperation returns the operation with this id, or else a copy of it. If it is gone, the log says why.
 func findOperation(cmd *cobra.Command, search *trash.Search, id string) (*trash.Operation, error) {
 	op, err := search.ByID(cmd.Context(), id)
 	if !errors.Is(err, trash.ErrNotFound) {
 		return op, err
 	}
+	unknown := fmt.Errorf("the trash holds no operation %s; 'rmguard trash list' shows those that it does", text.Quote(id))
+	if metDeadShare.Load() {
+		unknown = fmt.Errorf("no operation %s is in reach; it may be on the share that does not answer", text.Quote(id))
+	}
+	return nil, cmp.Or(whyGone(cmd, search, id), unknown)
+}
+
+// findOriginal is findOperation that takes no copy.
+func findOriginal(cmd *cobra.Command, search *trash.Search, id string) (*trash.Operation, error) {
+	op, err := findOperation(cmd, search, id)
+	if err != nil || !op.Copy {
+		return op, err
+	}
+	place := text.Word(op.Stores()[0])
+	onlyCopy := fmt.Errorf("only a copy of %s is in reach, in %s\nRestore it into that copy's tree with: rmguard trash restore %[1]s\nor delete it with: rmguard trash purge --all %[2]s", op.ID, place)
+	return nil, cmp.Or(whyGone(cmd, search, id), refusal(onlyCopy))
+}
+
+// whyGone returns what the log says has become of an operation, or nil.
+func whyGone(cmd *cobra.Command, search *trash.Search, id string) error {
 	warnAll(cmd, search.Problems)
 	events, _ := audit.Read(cmd.Context(), audit.Query{Stores: allStores(cmd, search.Policy)})
 	for _, e := range slices.Backward(events) {
-		sequel, itself := trash.Names(id, e.Operation), trash.Names(id, e.ID)
+		sequel, itself := trash.Names(id, e.Operation) && !e.Remains, trash.Names(id, e.ID)
 		switch {
 		case sequel && (e.Outcome == audit.Undone || e.Outcome == audit.Restored):
-			return nil, refusal(fmt.Errorf("%s %w, by %s", text.Word(id), errUndone, e.Who()))
+			return refusal(fmt.Errorf("%s %w, by %s", text.Word(id), errUndone, e.Who()))
 		case sequel && e.Outcome == audit.Purged:
-			return nil, refusal(fmt.Errorf("%s was purged by %s; only a backup has its files now", text.Word(id), e.Who()))
+			return refusal(fmt.Errorf("%s was purged by %s; only a backup has its files now", text.Word(id), e.Who()))
 		case !itself:
 		case strings.HasPrefix(e.Reason, guard.IrreversiblePrefix):
-			return nil, refusal(fmt.Errorf("%s %s", text.Word(id), text.Safe(e.Reason)))
+			return refusal(fmt.Errorf("%s %s", text.Word(id), text.Safe(e.Reason)))
 		case e.Outcome == audit.Refused || e.Outcome == audit.Cancelled:
-			return nil, refusal(fmt.Errorf("%s was %s, so it touched nothing", text.Word(id), e.Outcome))
+			return refusal(fmt.Errorf("%s was %s, so it touched nothing", text.Word(id), e.Outcome))
 		case len(e.Stores) == 0:
 		case int(e.UID) != os.Geteuid() && os.Geteuid() != 0:
-			return nil, refusal(fmt.Errorf("%s is in the trash of %s, which only they and root can open", text.Word(id), e.Who()))
+			return refusal(fmt.Errorf("%s is in the trash of %s, which only they and root can open", text.Word(id), e.Who()))
 		default:
 			if taker := search.Taker(cmd.Context(), string(e.Stores[0])); taker != nil {
-				return nil, refusal(fmt.Errorf("%s went to the trash with its tree; first run: rmguard undo %s", text.Word(id), taker.ID))
+				return refusal(fmt.Errorf("%s went to the trash with its tree; first run: rmguard undo %s", text.Word(id), taker.ID))
 			}
 		}
 	}
-	return nil, fmt.Errorf("the trash holds no operation %s; 'rmguard trash list' shows those that it does", text.Quote(id))
+	return nil
 }

@@ -43,7 +43,7 @@ func checkRule(rule *policy.Rule, disk *policy.Disk) []Check {
 	name := fmt.Sprintf("%s (%s)", text.Word(rule.Path), text.Safe(rule.Source.String()))
 	roots := disk.Roots(rule)
 	if len(roots) == 0 {
-		return []Check{fail(name+" matches nothing that can be reached here", "mount the share, or correct the path with: rmguard policy edit")}
+		return []Check{fail(name+" matches nothing that can be reached here", "mount the share, run this as someone who can list it, or correct the path with: rmguard policy edit")}
 	}
 	name += " matches " + text.Plural(int64(len(roots)), "tree")
 	switch {

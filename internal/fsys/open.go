@@ -19,7 +19,13 @@ func retry(call func() error) error {
 }
 
 // At calls do with a directory and a short enough rest that together mean path.
-func At(path string, do func(fd int, rest string) error) error {
+func At(path string, do func(fd int, rest string) error) error { return at(path, false, do) }
+
+// at is At for a call that does or does not follow a link at the end of path.
+func at(path string, follow bool, do func(fd int, rest string) error) error {
+	if err := askGate(path, follow); err != nil {
+		return err
+	}
 	fd := unix.AT_FDCWD
 	defer func() { Close(fd) }()
 	for len(path) >= pathMax {
@@ -50,7 +56,7 @@ func OpenAt(dir int, name string, flags int, perm uint32) (fd int, err error) {
 
 func open(path string, flags int) (fd int, err error) {
 	fd = -1
-	err = At(path, func(dir int, rest string) error {
+	err = at(path, true, func(dir int, rest string) error {
 		fd, err = OpenAt(dir, rest, flags, 0)
 		return err
 	})
@@ -76,6 +82,9 @@ func OpenPathAt(fd int, name string) (int, error) {
 
 // OpenPhysical is OpenPath for an absolute path, and fails if any part of it is a link.
 func OpenPhysical(path string) (int, error) {
+	if err := askGate(path, false); err != nil {
+		return -1, err
+	}
 	fd, err := OpenPath("/")
 	for name := range strings.SplitSeq(path, "/") {
 		if err == nil && name != "" {

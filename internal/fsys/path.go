@@ -82,13 +82,13 @@ func PathOf(fd int) (string, error) {
 		return path, nil
 	}
 	below := ""
-	at, err := Dup(fd)
+	current, err := Dup(fd)
 	if err != nil {
 		return "", err
 	}
 	for {
-		parent, name, err := climb(at)
-		Close(at)
+		parent, name, err := climb(current)
+		Close(current)
 		if err != nil {
 			return "", err
 		}
@@ -101,7 +101,7 @@ func PathOf(fd int) (string, error) {
 			Close(parent)
 			return Join(top, below), nil
 		}
-		at = parent
+		current = parent
 	}
 }
 

@@ -13,8 +13,8 @@ func Rename(fromFD int, from string, toFD int, to string) error {
 }
 
 // RenameNoReplace renames, and fails with EEXIST if the new name is taken.
-// FUSE and NFS lack the flag for that; there a hard link or a new directory
-// claims the name first.
+// FUSE and NFS lack the flag for that; there a new directory or a hard link claims the
+// name first. NFS would keep an open file's old link as .nfsXXXX, so there callers take turns.
 func RenameNoReplace(fromFD int, from string, toFD int, to string) error {
 	err := confirmed(fromFD, from, toFD, to, renameExclusive)
 	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.ENOTSUP) {
@@ -26,12 +26,20 @@ func RenameNoReplace(fromFD int, from string, toFD int, to string) error {
 	}
 	if st.IsDir() {
 		if err := unix.Mkdirat(toFD, to, 0o700); err != nil {
+			// The server may know of a file that this client has yet to see.
+			dir, _ := Split(to)
+			RefreshAt(toFD, dir)
 			return err
 		}
 		if err = Rename(fromFD, from, toFD, to); err != nil {
 			_ = unix.Unlinkat(toFD, to, unix.AT_REMOVEDIR)
 		}
 		return err
+	}
+	done, nfs := TakeTurn(toFD, to)
+	defer done()
+	if nfs {
+		return renameIfAbsent(fromFD, from, toFD, to)
 	}
 	switch err := unix.Linkat(fromFD, from, toFD, to, 0); {
 	case err == nil:
@@ -45,7 +53,11 @@ func RenameNoReplace(fromFD int, from string, toFD int, to string) error {
 	case errors.Is(err, unix.EEXIST), errors.Is(err, unix.EXDEV):
 		return err
 	}
-	// No hard links here, or none to another person's file: look, then rename.
+	// No hard links here, or none to another person's file.
+	return renameIfAbsent(fromFD, from, toFD, to)
+}
+
+func renameIfAbsent(fromFD int, from string, toFD int, to string) error {
 	if _, err := LstatAt(toFD, to); err == nil {
 		return unix.EEXIST
 	} else if !errors.Is(err, unix.ENOENT) {

@@ -68,7 +68,7 @@ func Follow(path string) (Stat, error) { return statPath(path, 0) }
 func LstatAt(fd int, name string) (Stat, error) { return statAt(fd, name, unix.AT_SYMLINK_NOFOLLOW) }
 
 func statPath(path string, flags int) (st Stat, err error) {
-	err = At(path, func(fd int, rest string) error {
+	err = at(path, flags&unix.AT_SYMLINK_NOFOLLOW == 0, func(fd int, rest string) error {
 		st, err = statAt(fd, rest, flags)
 		return err
 	})

@@ -57,3 +57,16 @@ func Exchange(aFD int, a string, bFD int, b string) error {
 func Access(fd int, name string, mode uint32) error {
 	return retry(func() error { return unix.Faccessat(fd, name, mode, unix.AT_EACCESS) })
 }
+
+// RefreshAt is Refresh for the folder name of fd.
+func RefreshAt(fd int, name string) { reopen(fd, name) }
+
+func cachedStat(fd int) (Stat, error) { return Fstat(fd) }
+
+func statfsIsNFS(fd int) bool {
+	var st unix.Statfs_t
+	return unix.Fstatfs(fd, &st) == nil && unix.ByteSliceToString(st.Fstypename[:]) == "nfs"
+}
+
+// SyncAll flushes the whole file system that holds the open file, and here every other too.
+func SyncAll(int) error { return unix.Sync() }

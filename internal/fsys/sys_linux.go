@@ -96,3 +96,27 @@ func Access(fd int, name string, mode uint32) error {
 	}
 	return retry(func() error { return unix.Faccessat(fd, name, mode, flags) })
 }
+
+// RefreshAt is Refresh for the folder name of fd.
+func RefreshAt(fd int, name string) {
+	if _, err := statAt(fd, name, unix.AT_STATX_FORCE_SYNC); errors.Is(err, unix.EINVAL) {
+		reopen(fd, name) // a kernel without statx
+	}
+}
+
+// cachedStat is Fstat that never asks a server.
+func cachedStat(fd int) (Stat, error) {
+	st, err := statAt(fd, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC)
+	if errors.Is(err, unix.EINVAL) {
+		return Fstat(fd)
+	}
+	return st, err
+}
+
+func statfsIsNFS(fd int) bool {
+	var st unix.Statfs_t
+	return unix.Fstatfs(fd, &st) == nil && st.Type == unix.NFS_SUPER_MAGIC
+}
+
+// SyncAll flushes the whole file system that holds the open file.
+func SyncAll(fd int) error { return unix.Syncfs(fd) }

@@ -31,13 +31,17 @@ func WriteAtomic(path string, data []byte, perm os.FileMode) error {
 
 // StatePath returns where the caller's own records live, without making it.
 func StatePath() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return Join(dir, "rmguard"), nil
+	path := Join(os.Getenv("XDG_STATE_HOME"), "rmguard")
+	if !filepath.IsAbs(path) {
+		path = Join(os.Getenv("HOME"), ".local/state/rmguard")
 	}
-	if home := os.Getenv("HOME"); filepath.IsAbs(home) {
-		return Join(home, ".local/state/rmguard"), nil
+	if !filepath.IsAbs(path) {
+		return "", errors.New("HOME is not set")
 	}
-	return "", errors.New("HOME is not set")
+	if err := Reachable(path); err != nil {
+		return "", err
+	}
+	return path, nil
 }
 
 // StateDir makes and returns StatePath. Under sudo with HOME kept it fails,

@@ -56,7 +56,8 @@ func (s *session) spend(hits []policy.Hit) (unmet []*policy.Rule) {
 	s.surveyFor(hits)
 	claims := make([]budget.Claim, len(hits))
 	for i, h := range hits {
-		d, t := h.Demand(s.who), s.charge(h.Rule)
+		d, t := h.Demand(s.who), s.charge(h.Rule, nil)
+		t.Files, t.Bytes = max(0, t.Files-s.prepaid[h.Rule].Files), max(0, t.Bytes-s.prepaid[h.Rule].Bytes)
 		kind := " unattended"
 		if d.OwnOnly {
 			kind = " routine"
@@ -127,15 +128,21 @@ func (s *session) surveyFor(hits []policy.Hit) {
 	s.reports = survey.Plan(s.ctx, s.plan, o)
 }
 
-// charge returns what the command takes from under one rule. An empty folder counts as a file.
-func (s *session) charge(rule *policy.Rule) survey.Tally {
+// charge returns what the command takes from under one rule, or with operands what those
+// take. An empty folder counts as a file.
+func (s *session) charge(rule *policy.Rule, operands map[int]bool) survey.Tally {
 	var total survey.Tally
 	for i, e := range s.plan.Effects {
+		if operands != nil && !operands[e.Operand] {
+			continue
+		}
 		if hasRule(e.Hits, rule) || s.sweptBy(rule, e.Path) {
 			total.Add(s.reports[i].Tally)
 		}
 	}
-	total.Files = max(total.Files, 1)
+	if operands == nil {
+		total.Files = max(total.Files, 1)
+	}
 	return total
 }
 

@@ -1,7 +1,7 @@
 package guard
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -29,15 +29,16 @@ type command struct {
 	program original.Program
 }
 
-func guard(args []string, p *plan.Plan, pol *policy.Policy, program original.Program) error {
-	ctx, stop := Interruptible()
-	defer stop()
-	c := command{newSession(ctx, p, pol, append([]string{program.Name}, args...)), program}
-	return c.run(nil)
-}
-
 // run takes the command to its end. obstacle, if not nil, is why it cannot go through the trash.
 func (c command) run(obstacle error) error {
+	if err := c.authorize(obstacle); err != nil {
+		return err
+	}
+	return c.carryOut()
+}
+
+// authorize satisfies every rule, or logs why it could not.
+func (c command) authorize(obstacle error) error {
 	if err := c.preserveRoot(); err != nil {
 		return c.logStopped(err)
 	}
@@ -45,9 +46,11 @@ func (c command) run(obstacle error) error {
 	if a.denial != nil {
 		return c.logStopped(a.denial)
 	}
-	c.view.Keep, c.view.Irreversible = a.Keep, a.Irreversible
+	if a.Verdict != policy.Free || obstacle != nil {
+		c.view.Keep, c.view.Irreversible = a.Keep, a.Irreversible
+	}
 	if due := c.due(); len(due) > 0 || c.mustAsk() {
-		c.view.Typed = typed.Explain(c.plan.Command)
+		c.view.Typed, c.attempt = typed.Explain(c.plan.Command), maxAttempts // consent is for these very files
 		if err := c.consent(due, c.unchanged); err != nil {
 			return c.logStopped(err)
 		}
@@ -58,10 +61,18 @@ func (c command) run(obstacle error) error {
 	if c.ctx.Err() != nil {
 		return c.logStopped(prompt.ErrInterrupted)
 	}
+	return nil
+}
+
+func (c command) carryOut() error {
 	if c.view.Irreversible != "" {
 		return c.destroy()
 	}
 	return c.trash()
+}
+
+func (c command) options() act.Options {
+	return act.Options{Program: c.program, MayChange: c.attempt < maxAttempts}
 }
 
 // preserveRoot is GNU's own refusal to work on /, which no confirmation lifts.
@@ -109,14 +120,21 @@ func (c command) unchanged() error {
 // IrreversiblePrefix starts the logged reason of a command that went past the trash.
 const IrreversiblePrefix = "cannot be undone: "
 
-// destroy hands the command to the real program.
+// destroy carries the command out for good.
 func (c command) destroy() error {
 	t := c.atStake(c.reports)
-	code, err := c.program.Run(c.plan.Command.Args)
+	outcome := act.RunUnkept(c.ctx, c.plan, c.options())
 	c.event.Files, c.event.Bytes, c.event.Partial = t.Files, t.Bytes, t.Partial
 	c.event.Reason = IrreversiblePrefix + c.view.Irreversible
-	failure := c.finish(code != 0, trash.Stores(c.plan), nil)
-	return errors.Join(err, failure)
+	failure := c.finish(outcome.Failed, trash.Stores(c.plan), nil)
+	if len(outcome.Changed) == 0 || c.ctx.Err() != nil {
+		return failure
+	}
+	next, err := c.again(outcome.Changed, "")
+	if err == nil {
+		err = next.carryOut()
+	}
+	return cmp.Or(err, failure)
 }
 
 // trash carries the command out so that it can be undone.
@@ -128,21 +146,25 @@ func (c command) trash() error {
 		h.Behind = e.Behind.User
 	}
 	journal := trash.Begin(h, c.plan)
-	outcome := act.Run(c.ctx, c.plan, c.reports, journal, c.program)
+	outcome, rest := c.runUntilSettled(journal)
 	stores := journal.Close()
 	var err error
-	if len(stores) > 0 || len(outcome.Stuck) == 0 {
+	if len(stores) > 0 || (len(outcome.Stuck) == 0 && rest == nil) {
 		e.Files, e.Bytes, e.Stores = outcome.Files, outcome.Bytes, text.Names(stores)
 		err = c.finish(outcome.Failed, c.logStores(stores), outcome.Touched)
 	}
 	if len(stores) > 0 {
+		ForgetScratch()
 		c.tellUndo(outcome, h.Expires)
 	}
-	if len(outcome.Stuck) == 0 || c.ctx.Err() != nil {
-		return err
+	if c.ctx.Err() != nil {
+		return prompt.ErrInterrupted
 	}
-	if rest := c.runRest(outcome); rest != nil {
-		return rest
+	if rest != nil {
+		err = cmp.Or(rest(), err)
+	}
+	if len(outcome.Stuck) > 0 {
+		err = cmp.Or(c.runRest(outcome), err)
 	}
 	return err
 }
@@ -170,7 +192,7 @@ func (c command) finish(failed bool, stores []string, touched map[int]bool) (err
 
 // runRest starts again, as a command that cannot be undone, with the operands that no trash could take.
 func (c command) runRest(outcome act.Outcome) error {
-	cmd := narrowed(c.plan.Command, outcome.Stuck)
+	cmd := remainder(c.plan.Command, outcome.Stuck)
 	p, err := plan.Make(cmd, "", c.pol.OnDisk())
 	if err != nil {
 		return err
@@ -179,6 +201,7 @@ func (c command) runRest(outcome act.Outcome) error {
 		return outcome.Cause
 	}
 	rest := command{newSession(c.ctx, p, c.pol, append([]string{cmd.Tool}, cmd.Args...)), c.program}
+	spareStores(p, c.pol)
 	if len(rest.hits) == 0 {
 		rest.hits = c.hits // free operands of a guarded command were promised an undo too
 	}
@@ -199,6 +222,14 @@ func narrowed(cmd argv.Command, operands []int) argv.Command {
 		cmd.Operands = append(cmd.Operands, all[i])
 	}
 	cmd.Args = slices.Concat(cmd.Options, []string{"--"}, cmd.Operands)
+	return cmd
+}
+
+// remainder is narrowed for a command that has begun, so that rm -I does not ask twice.
+func remainder(cmd argv.Command, operands []int) argv.Command {
+	if cmd = narrowed(cmd, operands); cmd.Prompt == argv.PromptOnce {
+		return act.Answered(cmd)
+	}
 	return cmd
 }
 

@@ -63,11 +63,25 @@ func TestOutsideTreesNobodyCanTell(t *testing.T) {
 	})
 }
 
-func TestInsideTreesItIsGNUAndCanBeUndone(t *testing.T) {
-	// Later releases word some messages differently.
+// needRelease skips on later releases, which word some messages differently.
+func needRelease(t *testing.T) {
 	if _, version := testenv.GNU(t, "mv"); version != "9.1" {
 		t.Skip("the guarded path follows coreutils 9.1, and this is", version)
 	}
+}
+
+// With half the names scratch, commands mix what the real program gets with what it must not.
+func TestBesideScratchItIsGNU(t *testing.T) {
+	needRelease(t)
+	eachScene(t, func(t *testing.T, seed uint64) {
+		e := testenv.New(t)
+		e.Policy("version: 1\nprotect:\n  - path: $DIR/ours\n    scratch: [a, c, 'b~']\n    " + unattended)
+		compare(t, e, seed, true)
+	})
+}
+
+func TestInsideTreesItIsGNUAndCanBeUndone(t *testing.T) {
+	needRelease(t)
 	eachScene(t, func(t *testing.T, seed uint64) {
 		e := testenv.New(t)
 		e.Policy("version: 1\nprotect:\n  - path: $DIR/ours\n    " + unattended)

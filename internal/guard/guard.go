@@ -1,7 +1,8 @@
 // Package guard is what happens between a call of rm or mv and its effect.
 //
-// A command that touches nothing guarded goes to the real program, and nothing
-// is written. Any other is refused whole, or done through the trash once every
+// A command that names nothing guarded goes to the real program, and nothing is written.
+// One that names something guarded and harms none of it gets GNU's answer from package act.
+// Any other is refused whole, or done through the trash once every
 // rule is satisfied, and is logged either way. Every doubt ends in a refusal.
 package guard
 
@@ -11,6 +12,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/rmguard/rmguard/internal/act"
+	"github.com/rmguard/rmguard/internal/interrupt"
 	"github.com/rmguard/rmguard/internal/original"
 	"github.com/rmguard/rmguard/internal/plan"
 	"github.com/rmguard/rmguard/internal/text"
@@ -37,43 +40,86 @@ func Run(tool string, args []string) int {
 // ExitCode returns the code for a command that the guard stopped with err.
 func ExitCode(err error) int {
 	if errors.Is(err, prompt.ErrInterrupted) {
-		return 130
+		return interrupt.ExitCode
 	}
 	return 1
 }
 
+// maxAttempts bounds how often a command is judged again because its files keep changing.
+const maxAttempts = 100
+
+// A call is one start of rm or mv.
+type call struct {
+	program original.Program
+	args    []string
+	pol     *policy.Policy
+	// judged ends the watch for a stall.
+	judged func()
+}
+
 func run(tool string, args []string) error {
-	program, err := original.Find(tool)
-	if err != nil {
+	c := call{args: args, judged: watchForStall(tool, args)}
+	defer c.judged()
+	var err error
+	if c.program, err = original.Find(tool); err != nil {
 		return err
 	}
-	cmd := program.Parse(args)
+	cmd := c.program.Parse(args)
 	switch {
 	case len(cmd.Operands) == 0:
-		return program.Exec(args)
+		return c.program.Exec(args)
 	case cmd.Info:
-		return program.Exec(cmd.Options)
+		return c.program.Exec(cmd.Options)
 	}
-	pol, err := policy.Load(os.Getenv)
-	if err != nil {
+	if c.pol, err = policy.Load(os.Getenv); err != nil {
 		return err
 	}
-	disk := pol.OnDisk()
-	if plan.Free(cmd, disk) {
-		return program.Do(cmd)
+	disk := c.pol.OnDisk()
+	if paths, free := plan.Free(cmd, disk); free {
+		markScratch(cmd, paths, disk)
+		c.judged()
+		return c.program.Do(cmd)
 	}
+	return c.dispatch(cmd, disk, 1)
+}
+
+// dispatch plans cmd, and gives it to the real program, to its stand-in or to the guard.
+func (c call) dispatch(cmd argv.Command, disk *policy.Disk, attempt int) error {
 	p, err := makePlan(doubted(cmd), "", disk)
 	if err != nil {
 		return fmt.Errorf("%w\nNothing was touched", err)
 	}
-	if len(p.Hits()) == 0 && touchedTrash(p, pol) == "" {
+	free := len(p.Hits()) == 0 && touchedTrash(p, c.pol) == ""
+	spareStores(p, c.pol)
+	if free {
+		markScratch(cmd, destroyedBy(p), disk)
+	}
+	c.judged()
+	switch {
+	case free && len(p.Spared) == 0 && attempt == 1:
 		cmd.Args, cmd.Operands = p.Command.Args, p.Command.Operands
-		return program.Do(cmd)
+		return c.program.Do(cmd)
+	case cmd.Invalid || (cmd.Recent && !c.program.Accepts(cmd.Options)):
+		return usageError(c.program, cmd)
 	}
-	if cmd.Invalid || (cmd.Recent && !program.Accepts(cmd.Options)) {
-		return usageError(program, cmd)
+	ctx, stop := interrupt.Context(cmd.Tool)
+	defer stop()
+	if !free {
+		avoidDeadShares(cmd.Tool, p.Effects)
+		guarded := command{newSession(ctx, p, c.pol, append([]string{cmd.Tool}, c.args...)), c.program}
+		return guarded.run(nil)
 	}
-	return guard(args, p, pol, program)
+	outcome := act.RunUnkept(ctx, p, act.Options{Program: c.program, MayChange: attempt < maxAttempts})
+	switch {
+	case ctx.Err() != nil:
+		return prompt.ErrInterrupted
+	case len(outcome.Changed) > 0:
+		err = c.dispatch(remainder(p.Command, outcome.Changed), c.pol.OnDisk(), attempt+1)
+	}
+	if err == nil && outcome.Failed {
+		return errReported
+	}
+	return err
 }
 
 // doubted makes a usage error plan as an unknown option does. Another release

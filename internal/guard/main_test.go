@@ -82,3 +82,24 @@ func wantContent(t *testing.T, e *testenv.Env, path, want string) {
 		t.Fatalf("%q holds %q (%v), want %q", path, got, err, want)
 	}
 }
+
+// dropSums lets a script edit the record in its working directory without damaging it.
+const dropSums = `sed -i 's/,"sum":"[0-9a-f]*"//' record.jsonl`
+
+// plainRecords leaves in every record only what it needs for version 1.
+const plainRecords = `find . -name record.jsonl -exec sed -i '/^{"origin"/d; /^{"folder"/d; s/,"sum":"[0-9a-f]*"//; s/^{"event":"finished".*/{"event":"finished"}/' {} +`
+
+// eachRecordForm runs a test with records as they are written, and with plain ones. The test runs the script that it is given once it has made its operations.
+func eachRecordForm(t *testing.T, test func(t *testing.T, reduce string)) {
+	t.Run("full", func(t *testing.T) { test(t, "true") })
+	t.Run("plain", func(t *testing.T) { test(t, plainRecords) })
+}
+
+// wantTrashed fails unless the trash holds this many files with the content of the show's file at rel.
+func wantTrashed(t *testing.T, e *testenv.Env, dir, rel string, want int) {
+	t.Helper()
+	found := e.Sh("grep -rlx 'the content of " + rel + "' " + dir + " | grep /.rmguard || true").Stdout
+	if strings.Count(found, "\n") != want {
+		t.Fatalf("want %d of %s in the trash, got:\n%s", want, rel, found)
+	}
+}

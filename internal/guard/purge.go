@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 
@@ -14,20 +13,24 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-// AllowPurge obtains what the rules ask for before operations are purged ahead of
+// AllowPurge obtains what the rules ask for before files are purged ahead of
 // their time. It is the same as for their removal, except that no budget covers it.
 // It returns the approvers' names; a refusal has been logged.
-func AllowPurge(ctx context.Context, ops []*trash.Operation, pol *policy.Policy) ([]string, error) {
-	p, unruled := purgePlan(ops, pol)
+func AllowPurge(ctx context.Context, purges []trash.Purge, pol *policy.Policy) ([]string, error) {
+	p, unruled := purgePlan(purges, pol)
 	if len(p.Effects) == 0 {
 		return nil, nil // moves alone: nothing is lost but the record
 	}
 	s := newSession(ctx, p, pol, append([]string{"rmguard"}, os.Args[1:]...))
 	s.view.Irreversible = "a purge deletes for good"
-	s.view.Headline = fmt.Sprintf("rmguard would purge %s early", text.Plural(int64(len(ops)), "operation"))
+	s.view.Headline = "rmguard would purge " + text.Word(p.Effects[0].Name)
+	if more := int64(len(p.Effects) - 1); more > 0 {
+		s.view.Headline += " and " + text.Count(more) + " more"
+	}
+	s.view.Headline += " from the trash early"
 	s.view.Word = "purge"
-	if len(ops) == 1 {
-		s.event.Operation = ops[0].ID
+	if len(purges) == 1 {
+		s.event.Operation = purges[0].Op.ID
 	}
 	due := slices.DeleteFunc(slices.Clone(s.hits), func(h policy.Hit) bool {
 		d := h.Demand(s.who)
@@ -44,29 +47,28 @@ func AllowPurge(ctx context.Context, ops []*trash.Operation, pol *policy.Policy)
 
 // purgePlan describes a purge as the rm of the files in the trash, under the rules for where they came from.
 // unruled is set if no rule of this policy speaks for one of the operations.
-func purgePlan(ops []*trash.Operation, pol *policy.Policy) (_ *plan.Plan, unruled bool) {
+func purgePlan(purges []trash.Purge, pol *policy.Policy) (_ *plan.Plan, unruled bool) {
 	p, disk := &plan.Plan{}, pol.OnDisk()
 	p.Cwd, _ = fsys.Resolve(".")
 	args := []string{"-r", "--"}
-	for _, op := range ops {
+	for _, purge := range purges {
 		first, taken := len(p.Effects), map[string]int{}
-		for _, it := range op.Items {
-			if !it.Holds() {
-				continue
-			}
-			path := op.Location(it)
+		for _, piece := range purge.Pieces {
+			path, origin := purge.Location(piece), piece.RuledAs()
 			st, _ := fsys.Lstat(path) // a squashed root cannot look, and is asked all the same
 			// By name as well: a tree that is in the trash no longer matches on the disk.
-			hits := slices.Concat(disk.Hits(string(it.Path)), pol.Hits(string(it.Path)))
+			hits := slices.Concat(disk.Hits(origin), pol.Hits(origin))
 			// Two entries of one folder may have been all of them.
-			dir, _ := fsys.Split(string(it.Path))
+			dir, _ := fsys.Split(piece.Path)
 			if taken[dir]++; taken[dir] == 2 {
 				hits = slices.Concat(hits, disk.SweepHits(dir), pol.SweepHits(dir))
 			}
-			p.Effects = append(p.Effects, plan.Effect{Kind: plan.Remove, Path: path, Stat: st, Hits: rulesOf(hits), Operand: len(args) - 2})
+			p.Effects = append(p.Effects, plan.Effect{Kind: plan.Remove, Path: path, Name: piece.Path, Stat: st, Hits: rulesOf(hits), Operand: len(args) - 2})
 			args = append(args, path)
 		}
-		if own := p.Effects[first:]; len(own) > 0 && !slices.ContainsFunc(own, func(e plan.Effect) bool { return len(e.Hits) > 0 }) {
+		own := p.Effects[first:]
+		ruled := slices.ContainsFunc(own, func(e plan.Effect) bool { return len(e.Hits) > 0 })
+		if len(own) > 0 && !ruled && !purge.Op.IsSpareCopy() {
 			unruled = true
 		}
 	}

@@ -25,7 +25,7 @@ func TestARecordCannotClaimAGroup(t *testing.T) {
 	admin, first, _ := newShare(t)
 	admin.Sh("mkdir -m 770 show/ts2/closed; chgrp 60101 show/ts2/closed").Want(t, 0)
 	wantSilent(t, first.Run("rm", "show/ts2/notes.txt"))
-	first.Sh(`cd show/ts2/.rmguard/60001/*/; touch group-60101; sed -i 's|"path":"notes.txt"|"path":"closed/planted"|; s|60100|60101|g' record.jsonl`).Want(t, 0)
+	first.Sh(`cd show/ts2/.rmguard/60001/*/; touch group-60101; `+dropSums+`; sed -i 's|"path":"notes.txt"|"path":"closed/planted"|; s|60100|60101|g' record.jsonl`).Want(t, 0)
 	admin.Run("rmguard", "undo", operations(t, admin)[0].ID).Want(t, 1, "Permission denied")
 	wantGone(t, admin, "show/ts2/closed/planted")
 }

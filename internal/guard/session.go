@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rmguard/rmguard/internal/account"
@@ -36,6 +34,19 @@ type session struct {
 	reports []*survey.Report // of the plan, while it is current
 	shown   *preview.Totals  // what the person saw, if they were asked
 	earlier string           // the operation that has done the rest of the same command, if any
+
+	// attempt counts how often the command has been judged again, and prepaid is what budgets were charged for it before.
+	attempt int
+	prepaid map[*policy.Rule]survey.Tally
+	// done replaces the plan's effects once some operands have been judged again.
+	done []plan.Effect
+}
+
+func (s *session) effects() []plan.Effect {
+	if s.done != nil {
+		return s.done
+	}
+	return s.plan.Effects
 }
 
 func newSession(ctx context.Context, p *plan.Plan, pol *policy.Policy, argv []string) *session {
@@ -49,16 +60,10 @@ func newSession(ctx context.Context, p *plan.Plan, pol *policy.Policy, argv []st
 	return s
 }
 
-// Interruptible returns a context that ends on the signals that would end the
-// process, so that it can stop between two steps and log what it did.
-func Interruptible() (context.Context, context.CancelFunc) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed pipe becomes a write error
-	signals := slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGHUP}, signal.Ignored)
-	return signal.NotifyContext(context.Background(), append(signals, syscall.SIGTERM)...)
-}
-
 // logStopped logs a command that err stopped before it touched anything, and returns err.
 func (s *session) logStopped(err error) error {
+	// With nothing to do, no share is worth waiting for.
+	avoidDeadShares(string(s.event.Argv[0]), nil)
 	s.event.Outcome = audit.Refused
 	s.event.Reason, _, _ = strings.Cut(strings.TrimPrefix(err.Error(), "refused: "), "\n")
 	if errors.Is(err, prompt.ErrCancelled) || errors.Is(err, prompt.ErrInterrupted) {
@@ -98,7 +103,7 @@ func (s *session) glance() survey.Tally {
 
 // log writes the event. With touched, its targets are those of these operands only.
 func (s *session) log(stores []string, touched map[int]bool) {
-	for _, e := range s.plan.Effects {
+	for _, e := range s.effects() {
 		if touched == nil || touched[e.Operand] {
 			s.event.Targets = append(s.event.Targets, audit.Target{Kind: e.Kind.String(), Path: text.Name(e.Path), To: text.Name(e.To)})
 		}

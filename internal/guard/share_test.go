@@ -68,7 +68,7 @@ func TestAColleaguesFileIsKeptWhenOverwritten(t *testing.T) {
 }
 
 func TestAnEditedStoreCannotSteerRoot(t *testing.T) {
-	const op = `cd show/ts2/.rmguard/60001/*/; `
+	const op = `cd show/ts2/.rmguard/60001/*/; ` + dropSums + "; "
 	for name, edit := range map[string]string{
 		"a path that climbs out":  op + `sed -i 's|"path":"chars"|"path":"../../outside/planted"|' record.jsonl`,
 		"an absolute path":        op + `sed -i "s|\"path\":\"chars\"|\"path\":\"$DIR/outside/planted\"|" record.jsonl`,

@@ -17,10 +17,17 @@ import (
 )
 
 func trashRefusal(path string) *refusal {
-	return &refusal{
+	r := &refusal{
 		why:  text.Quote(path) + " belongs to rmguard's trash, which may hold the only copy of removed files",
 		next: "See what it holds with 'rmguard trash list', and free the space with 'rmguard trash purge'.",
 	}
+	switch _, name := fsys.Split(path); {
+	case strings.HasPrefix(name, store.KeptPrefix):
+		r.next += "\n  If its name holds no id from root's list, it is a stray, which /bin/rm can delete."
+	case store.IsStore(name):
+		r.next = "See what it holds with: rmguard trash list " + text.Word(path) + "\n  Delete that for good with: rmguard trash purge --all " + text.Word(path)
+	}
+	return r
 }
 
 // makePlan plans cmd. Under rules that only watch, it leaves out the operands in a
@@ -70,6 +77,16 @@ func touchedTrash(p *plan.Plan, pol *policy.Policy) string {
 		}
 	}
 	return ""
+}
+
+// spareStores adds to p's spared operands the folders that it does not enter and that hold a store.
+func spareStores(p *plan.Plan, pol *policy.Policy) {
+	lookout := trash.NewLookout(pol)
+	for _, folder := range p.Unentered {
+		if lookout.Beneath(folder.Path) != "" {
+			p.Spared[folder.Operand] = true
+		}
+	}
 }
 
 // keepFor returns how long to keep what p takes. A folder with a store in it is kept as long

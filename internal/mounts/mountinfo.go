@@ -11,6 +11,8 @@ import (
 type record struct {
 	Mount
 	id, parent string
+	// server holds what is known of an NFS mount's server: its name, its address, and the mount's device.
+	server []string
 }
 
 // Parse reads the text of Linux's /proc/self/mountinfo.
@@ -21,7 +23,32 @@ func Parse(mountinfo string) Table {
 			records = append(records, r)
 		}
 	}
+	joinServers(records)
 	return New(visible(records))
+}
+
+// joinServers gives one Volume to the NFS mounts that share a name, an address or a device.
+// One server has many names, and one name may stand for many addresses.
+func joinServers(records []record) {
+	leader := map[string]string{}
+	find := func(key string) string {
+		for leader[key] != "" {
+			key = leader[key]
+		}
+		return key
+	}
+	for _, r := range records {
+		for _, key := range r.server {
+			if first, other := find(r.server[0]), find(key); first != other {
+				leader[first] = other
+			}
+		}
+	}
+	for i, r := range records {
+		if len(r.server) > 0 {
+			records[i].Volume = "nfs:" + find(r.server[0])
+		}
+	}
 }
 
 // parseLine reads "ID PARENT MAJOR:MINOR ROOT POINT OPTIONS... - TYPE SOURCE OPTIONS".
@@ -31,7 +58,7 @@ func parseLine(line string) (r record, ok bool) {
 		*field, front, _ = strings.Cut(front, " ")
 	}
 	r.Type, back, _ = strings.Cut(back, " ")
-	r.Source, _, _ = strings.Cut(back, " ")
+	r.Source, back, _ = strings.Cut(back, " ")
 	r.Root, r.Point, r.Source = unescape(r.Root), unescape(r.Point), unescape(r.Source)
 	r.Automount = r.Type == "autofs"
 	r.Remote = remoteType(r.Type) || strings.HasPrefix(r.Source, "//")
@@ -39,7 +66,13 @@ func parseLine(line string) (r record, ok bool) {
 	case "nfs", "nfs4":
 		// NFS gives "/" as the root of every mount, and the true folder in the source.
 		if host, export, found := strings.Cut(r.Source, ":/"); found && r.Root == "/" {
-			r.Volume, r.Root = "nfs:"+host, path.Clean("/"+export)
+			r.Root, r.server = path.Clean("/"+export), []string{strings.ToLower(strings.Trim(host, "[]")), r.Volume}
+		}
+		for option := range strings.SplitSeq(strings.TrimSpace(back), ",") {
+			if address, found := strings.CutPrefix(option, "addr="); found && r.server != nil {
+				r.server = append(r.server, address)
+			}
+			r.NoCloseToOpen = r.NoCloseToOpen || option == "nocto"
 		}
 	case "cifs", "smb3", "vfat", "exfat", "msdos", "hfsplus", "drvfs":
 		r.Caseless = true

@@ -1,5 +1,5 @@
 // Package mounts tells what is mounted where, and which folders are one folder under two names.
-// It asks only the kernel's mount table, so a dead share never makes it wait.
+// A Table asks only the kernel, so a dead share never makes it wait; a Monitor finds the dead ones.
 package mounts
 
 import (
@@ -20,7 +20,12 @@ type Mount struct {
 	Automount bool
 	// Caseless means that it may ignore letter case.
 	Caseless bool
+	// NoCloseToOpen means that NFS does not ask the server when a folder is opened.
+	NoCloseToOpen bool
 }
+
+// OnVolume returns where a path on the mount lies in its volume.
+func (m Mount) OnVolume(path string) string { return Rebase(path, m.Point, m.Root) }
 
 // A Table holds the mounts that can be reached: one covered by another is left out.
 // Its methods take physical, absolute paths.
@@ -30,7 +35,7 @@ type Table struct {
 	// twins holds, by volume, the mounts of each volume that is mounted more than once.
 	twins map[string][]Mount
 	// These spare most machines a look-up for each path.
-	anyShare, anyCaseless bool
+	anyShare, anyNFS, anyCaseless bool
 }
 
 // New returns the table of the given mounts, whose points must differ.
@@ -41,6 +46,7 @@ func New(all []Mount) Table {
 		t.byPoint[m.Point] = i
 		count[m.Volume]++
 		t.anyShare = t.anyShare || m.Remote || m.Automount
+		t.anyNFS = t.anyNFS || m.isNFS()
 		t.anyCaseless = t.anyCaseless || m.Caseless
 	}
 	for _, m := range all {
@@ -62,6 +68,34 @@ func (t Table) Of(path string) Mount {
 		}
 		path, _ = fsys.Split(path)
 	}
+}
+
+// NFS returns the mount that holds path, if that is an NFS mount.
+func (t Table) NFS(path string) (Mount, bool) {
+	if !t.anyNFS {
+		return Mount{}, false
+	}
+	m := t.Of(path)
+	return m, m.isNFS()
+}
+
+// AnyNFS reports whether there is an NFS mount.
+func (t Table) AnyNFS() bool { return t.anyNFS }
+
+func (m Mount) isNFS() bool { return m.Type == "nfs" || m.Type == "nfs4" }
+
+// OfVolume returns all the mounts of m's volume.
+func (t Table) OfVolume(m Mount) []Mount {
+	if twins := t.twins[m.Volume]; len(twins) > 0 {
+		return twins
+	}
+	return []Mount{m}
+}
+
+// Key returns a string that is the same for all the names that mounts give to path.
+func (t Table) Key(path string) string {
+	m := t.Of(path)
+	return m.Volume + " " + m.OnVolume(path)
 }
 
 // IsPoint reports whether something is mounted at path.

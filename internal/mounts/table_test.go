@@ -45,6 +45,24 @@ func TestShare(t *testing.T) {
 	}
 }
 
+func TestOneServerUnderManyNames(t *testing.T) {
+	table := Parse(`1 0 254:0 / / rw - ext4 /dev/vda rw
+2 1 0:41 / /a rw - nfs filer:/export rw,mountaddr=10.0.0.9,addr=10.0.0.1
+3 1 0:42 / /b rw - nfs4 filer.lan:/export/ts2 rw,nocto,clientaddr=10.0.0.9,addr=10.0.0.1
+4 1 0:43 / /c rw - nfs4 FILER.lan:/export rw,addr=10.0.0.2
+5 1 0:43 / /d rw - nfs4 [fd00::2]:/export rw,addr=fd00::2
+6 1 0:44 / /other rw - nfs4 other:/export rw,clientaddr=10.0.0.9,addr=10.0.0.9
+`)
+	for path, same := range map[string]bool{"/b/x": true, "/c/ts2/x": true, "/d/ts2/x": true, "/other/ts2/x": false, "/c/x": false} {
+		if got := table.Key(path) == table.Key("/a/ts2/x"); got != same {
+			t.Errorf("%s is /a/ts2/x: %v, want %v", path, got, same)
+		}
+	}
+	if table.Of("/a").NoCloseToOpen || !table.Of("/b").NoCloseToOpen {
+		t.Errorf("table = %+v", table.all)
+	}
+}
+
 func TestAliases(t *testing.T) {
 	for path, want := range map[string][]Alias{
 		"/mnt/a view/x":  {{"/mnt/a view", "/vol/my show"}},

@@ -1,6 +1,7 @@
 package original
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -31,9 +32,11 @@ func (p Program) Exec(args []string) error {
 	return fmt.Errorf("cannot run %s: %s", text.Quote(p.Path), text.Cause(err))
 }
 
-// Run runs the program as a child on the same streams, and returns its exit code.
-func (p Program) Run(args []string) (int, error) {
-	cmd := &exec.Cmd{Path: p.Path, Args: append([]string{p.Name}, args...), Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+// Run runs the program as a child on the same streams until ctx ends, and returns its exit code.
+func (p Program) Run(ctx context.Context, args []string) (int, error) {
+	cmd := exec.CommandContext(ctx, p.Path, args...)
+	cmd.Args[0], cmd.Stdin, cmd.Stdout, cmd.Stderr = p.Name, os.Stdin, os.Stdout, os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return 1, fmt.Errorf("cannot run %s: %s", text.Quote(p.Path), text.Cause(err))
 	}
@@ -50,22 +53,35 @@ func (p Program) Accepts(options []string) bool {
 
 // Do carries out a command that touches nothing guarded, and returns only if it
 // has finished or cannot start the program.
-//
-// Starting a second program costs more than all the rest, so where rm would only
-// unlink, in silence, that is done here. At the first operand that is anything
-// else, the program takes over.
 func (p Program) Do(cmd argv.Command) error {
+	if args := p.unlink(cmd); args != nil {
+		return p.Exec(args)
+	}
+	return nil
+}
+
+// DoAsChild is Do for a caller that has more to do afterwards. It returns the exit code.
+func (p Program) DoAsChild(ctx context.Context, cmd argv.Command) (int, error) {
+	if args := p.unlink(cmd); args != nil {
+		return p.Run(ctx, args)
+	}
+	return 0, nil
+}
+
+// unlink removes operands for as long as rm would only unlink them, in silence, because starting a
+// second program costs more than all the rest. It returns the arguments for what is left, or nil.
+func (p Program) unlink(cmd argv.Command) []string {
 	if !p.onlyUnlinks(cmd) {
-		return p.Exec(cmd.Args)
+		return cmd.Args
 	}
 	for i, operand := range cmd.Operands {
 		err := fsys.Unlink(unix.AT_FDCWD, operand)
 		switch {
 		case err == nil, cmd.Force && errors.Is(err, unix.ENOENT):
 		case i == 0:
-			return p.Exec(cmd.Args)
+			return cmd.Args
 		default:
-			return p.Exec(slices.Concat(cmd.Options, []string{"--"}, cmd.Operands[i:]))
+			return slices.Concat(cmd.Options, []string{"--"}, cmd.Operands[i:])
 		}
 	}
 	return nil

@@ -18,11 +18,17 @@ type builder struct {
 	disk    *policy.Disk
 	base    string            // what relative operands start from; empty for the process's folder
 	folders map[string]string // as spelt -> physical, or empty if there is none
-	err     error
+	// Of those folders, walked holds the ones whose links have been refreshed, confirmed the ones whose
+	// physical path an NFS server has confirmed, and neverStale the ones that are on no server with a tree.
+	walked, confirmed, neverStale map[string]bool
+	err                           error
 }
 
 func newBuilder(cmd argv.Command, cwd string, disk *policy.Disk) *builder {
-	return &builder{Plan: Plan{Command: cmd}, disk: disk, base: cwd, folders: map[string]string{}}
+	return &builder{
+		Plan: Plan{Command: cmd, Spared: map[int]bool{}}, disk: disk, base: cwd,
+		folders: map[string]string{}, walked: map[string]bool{}, confirmed: map[string]bool{}, neverStale: map[string]bool{},
+	}
 }
 
 // spelt returns operand in a form that this process can hand to the kernel.
@@ -52,8 +58,9 @@ func (b *builder) saw(operand string, err error) bool {
 	return err == nil
 }
 
+// fail keeps the first error that is not nil.
 func (b *builder) fail(operand string, err error) {
-	if b.err == nil {
+	if b.err == nil && err != nil {
 		b.err = fmt.Errorf("cannot examine %s: %s", text.Quote(operand), text.Cause(err))
 	}
 }
@@ -64,10 +71,8 @@ func (b *builder) resolve(dir string) (string, bool) {
 	if !known {
 		var err error
 		if path, err = fsys.Resolve(b.spelt(dir)); err != nil {
-			// A deleted folder has no name, and no entries either.
-			st, statErr := fsys.Follow(b.spelt(dir) + "/.")
-			if b.saw(dir, statErr) && !errors.Is(err, unix.ENOENT) && st.Nlink > 0 {
-				b.fail(dir, err)
+			if st, statErr := fsys.Follow(b.spelt(dir) + "/."); b.saw(dir, statErr) {
+				b.fail(dir, b.lostFolder(st, err))
 			}
 		}
 		b.folders[dir] = path
@@ -98,6 +103,7 @@ type file struct {
 
 // find looks operand up as lstat does.
 func (b *builder) find(operand string) (file, bool) {
+	b.refresh(operand, true)
 	st, err := fsys.Lstat(b.spelt(operand))
 	if !b.saw(operand, err) {
 		return file{}, false
@@ -113,7 +119,11 @@ func (b *builder) find(operand string) (file, bool) {
 }
 
 func (b *builder) add(kind Kind, f file, to string, operand int) {
-	b.Effects = append(b.Effects, Effect{Kind: kind, Path: f.path, To: to, Stat: f.stat, Hits: b.disk.Hits(f.path), Operand: operand})
+	hits := b.disk.Hits(f.path)
+	if len(hits) == 0 && f.stat.IsDir() {
+		b.disk.RefreshBeneath(f.path)
+	}
+	b.Effects = append(b.Effects, Effect{Kind: kind, Path: f.path, To: to, Stat: f.stat, Hits: hits, Operand: operand})
 }
 
 // anything plans a command that is not understood: each operand may be destroyed.
@@ -123,12 +133,17 @@ func (b *builder) anything() {
 		operands = append(operands[:len(operands):len(operands)], b.Command.TargetDir)
 	}
 	for i, operand := range operands {
-		if f, ok := b.find(operand); ok {
-			b.add(Remove, f, "", i)
-			if f.stat.IsLink() && b.Command.Tool == "mv" {
-				if target, ok := b.find(operand + "/"); ok {
-					b.add(Remove, target, "", i)
-				}
+		f, ok := b.find(operand)
+		if bare := strings.TrimRight(operand, "/"); !ok && bare != operand {
+			f, ok = b.find(bare) // busybox takes FILE/ for FILE
+		}
+		if !ok {
+			continue
+		}
+		b.add(Remove, f, "", i)
+		if f.stat.IsLink() && b.Command.Tool == "mv" {
+			if target, ok := b.find(operand + "/"); ok {
+				b.add(Remove, target, "", i)
 			}
 		}
 	}

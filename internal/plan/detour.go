@@ -14,11 +14,11 @@ const maxLinks = 40
 // and is a file behind the link by the time mv reaches it. The result is the
 // file's present path.
 func (m *mover) findAfterMoves(operand string) (file, bool) {
-	at, ok := m.resolve(".")
+	at := m.Cwd
 	if strings.HasPrefix(operand, "/") {
-		at, ok = "/", true
+		at = "/"
 	}
-	if !ok || !m.detours || !strings.Contains(operand, "/") {
+	if at == "" || !m.detours || !strings.Contains(operand, "/") {
 		return file{}, false
 	}
 	rest := strings.Split(operand, "/")

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/rmguard/rmguard/internal/fsys"
@@ -28,6 +29,7 @@ func (b *builder) pairs() (pairs []Pair, into string) {
 	if cmd.NoFollow {
 		stat = fsys.Lstat
 	}
+	b.refresh(into, true)
 	st, err := stat(b.spelt(into))
 	isFolder := b.saw(into, err) && st.IsDir() && !cmd.NoTargetDir
 	if !isFolder && (cmd.TargetDir != "" || len(sources) > 1) {
@@ -63,18 +65,36 @@ type mover struct {
 func (b *builder) mv() {
 	pairs, into := b.pairs()
 	m := mover{builder: b, intoFolder: into != "", several: len(pairs) > 1, arrived: map[string]file{}}
+	b.spareMisreadings(len(pairs) == 0)
 	for i, pair := range pairs {
-		to, ok := b.name(pair.Dest)
-		if !ok {
+		before := len(b.Effects)
+		m.pair(i, pair)
+		if slices.ContainsFunc(b.Effects[before:], func(e Effect) bool { return len(e.Hits) > 0 }) {
 			continue
 		}
-		source, exists := b.find(pair.Source)
-		if later, ok := m.findAfterMoves(pair.Source); ok && later.path != source.path {
-			m.move(i, later, pair.Dest, to)
+		// The destination counts even where it is vacant: a file may arrive there first.
+		b.spare(i, pair.Dest)
+		if len(b.Effects) == before {
+			b.spare(i, pair.Source)
 		}
-		if exists {
-			m.move(i, source, pair.Dest, to)
+		if suffix, hasEquals := strings.CutPrefix(b.Command.Suffix, "="); hasEquals {
+			b.spare(i, pair.Dest+suffix)
 		}
+	}
+}
+
+func (m *mover) pair(i int, pair Pair) {
+	m.refresh(pair.Dest, true)
+	to, ok := m.name(pair.Dest)
+	if !ok {
+		return
+	}
+	source, exists := m.find(pair.Source)
+	if later, ok := m.findAfterMoves(pair.Source); ok && later.path != source.path {
+		m.move(i, later, pair.Dest, to)
+	}
+	if exists {
+		m.move(i, source, pair.Dest, to)
 	}
 }
 
@@ -138,6 +158,8 @@ func (m *mover) backUp(i int, old file, dest, to string) {
 		if f, ok := m.find(place); ok && f.path != last {
 			m.add(Overwrite, f, "", i)
 			last = f.path
+		} else if !ok {
+			m.spare(i, place)
 		}
 	}
 }

@@ -6,6 +6,7 @@
 package plan
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -41,6 +42,8 @@ type Effect struct {
 	// Replaces marks the move of a free file to a name that is in use. What is
 	// at stake, and counted, is only the file that has the name now.
 	Replaces bool
+	// Name, if set, is the path under which people know the file, which is in the trash.
+	Name string
 }
 
 // Sweep is a guarded folder whose visible entries the command names, all of them.
@@ -56,13 +59,25 @@ type Plan struct {
 	Cwd     string // empty if it has been deleted
 	Effects []Effect
 	Sweeps  []Sweep
+	// Spared holds the operands that name something guarded on which GNU's program has no effect,
+	// because it refuses, skips or finds nothing there. Another program, or the same one a moment
+	// later, might destroy it, so the real program never gets them.
+	Spared map[int]bool
+	// Unentered lists the other folders that GNU's rm refuses to enter. One may hold a store.
+	Unentered []Folder
+}
+
+// A Folder is the physical folder that an operand names.
+type Folder struct {
+	Path    string
+	Operand int
 }
 
 // Make plans cmd as run in cwd, or in the process's own folder if cwd is empty.
 // It fails when it cannot tell where an operand is.
 func Make(cmd argv.Command, cwd string, disk *policy.Disk) (*Plan, error) {
 	b := newBuilder(cmd, cwd, disk)
-	b.Cwd, _ = b.resolve(".")
+	b.Cwd, _ = fsys.Resolve(cmp.Or(cwd, "."))
 	switch {
 	case len(cmd.Unknown) > 0:
 		b.anything()

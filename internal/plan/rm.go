@@ -11,20 +11,30 @@ import (
 
 func (b *builder) rm() {
 	for i, operand := range b.Command.Operands {
-		if _, name := fsys.Split(operand); isDot(name) {
-			continue
-		}
-		f, ok := b.find(operand)
-		switch {
-		case !ok:
-		case f.through:
-			if b.Command.Recursive {
-				b.add(Empty, f, "", i)
-			}
-		case !f.stat.IsDir(), b.Command.Recursive, b.Command.Dir && b.mayBeEmpty(operand, f.path):
-			b.add(Remove, f, "", i)
+		if kind, f, ok := b.removal(operand); ok {
+			b.add(kind, f, "", i)
+		} else {
+			b.spareFolder(i, operand)
 		}
 	}
+}
+
+// removal returns what GNU's rm would do to an operand, if anything.
+func (b *builder) removal(operand string) (Kind, file, bool) {
+	if _, name := fsys.Split(operand); isDot(name) {
+		b.refresh(operand, true)
+		return Remove, file{}, false
+	}
+	f, ok := b.find(operand)
+	switch {
+	case !ok:
+		return Remove, f, false
+	case f.through:
+		return Empty, f, b.Command.Recursive
+	case !f.stat.IsDir(), b.Command.Recursive:
+		return Remove, f, true
+	}
+	return Remove, f, b.Command.Dir && b.mayBeEmpty(operand, f.path)
 }
 
 // mayBeEmpty reports whether a directory is empty, or could be once the effects so far have happened.
@@ -44,23 +54,31 @@ func (b *builder) mayBeEmpty(operand, path string) bool {
 
 // Free reports whether the operands' names alone show that cmd touches nothing
 // guarded. It spares the common rm a stat for each operand. False means only that Make must decide.
-func Free(cmd argv.Command, disk *policy.Disk) bool {
+// With true come the operands' physical paths.
+func Free(cmd argv.Command, disk *policy.Disk) (paths []string, free bool) {
 	if cmd.Tool != "rm" || cmd.Recursive || len(cmd.Unknown) > 0 {
-		return false
+		return nil, false
 	}
 	b := newBuilder(cmd, "", disk)
+	paths = make([]string, 0, len(cmd.Operands))
 	for _, operand := range cmd.Operands {
-		path, ok := b.name(operand)
-		if ok && (strings.HasSuffix(operand, "/") || store.Contains(path) || len(disk.Hits(path)) > 0) {
-			return false
+		// Some programs take an operand such as -r for an option.
+		if strings.HasSuffix(operand, "/") || strings.HasPrefix(operand, "-") {
+			return nil, false
 		}
+		b.refresh(operand, false)
+		path, ok := b.name(operand)
+		if !ok || store.Contains(path) || len(disk.Hits(path)) > 0 {
+			return nil, false
+		}
+		paths = append(paths, path)
 	}
 	if len(cmd.Operands) > 1 {
 		for _, dir := range b.folders {
 			if dir != "" && len(disk.SweepHits(dir)) > 0 {
-				return false
+				return nil, false
 			}
 		}
 	}
-	return b.err == nil
+	return paths, b.err == nil
 }

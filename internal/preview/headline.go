@@ -91,6 +91,8 @@ func everythingIn(folder string) string { return "everything in " + text.Word(fo
 
 func pathOf(e plan.Effect) string { return e.Path }
 
+func knownAs(e plan.Effect) string { return cmp.Or(e.Name, e.Path) }
+
 // commonFolder returns the deepest folder that holds a path of each effect.
 func commonFolder(effects []plan.Effect, path func(plan.Effect) string) (folder string) {
 	for i, e := range effects {

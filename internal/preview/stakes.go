@@ -100,9 +100,9 @@ func beneathAny[T any](path string, dirs map[string]T) bool {
 }
 
 func (s *stakes) makeTargets() {
-	s.folder = commonFolder(s.effects, pathOf)
+	s.folder = commonFolder(s.effects, knownAs)
 	for _, e := range s.effects {
-		name := strings.TrimPrefix(strings.TrimPrefix(e.Path, s.folder), "/")
+		name := strings.TrimPrefix(strings.TrimPrefix(knownAs(e), s.folder), "/")
 		target := scan.Target{Path: e.Path, Name: cmp.Or(name, "."), Stat: e.Stat}
 		if e.Kind == plan.Move {
 			s.moved = append(s.moved, target)

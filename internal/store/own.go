@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -52,6 +53,13 @@ func (o Own) open(dir int, name string, flags int) (*os.File, error) {
 		return f, nil
 	}
 	st, err := fsys.LstatAt(dir, name)
+	// Another NFS client may have just made it, and sets its mode in a second call.
+	for tries := 0; errors.Is(createErr, unix.EEXIST) && tries < 20 && (err != nil || o.isBeingMade(st)); tries++ {
+		time.Sleep(time.Duration(tries) * 5 * time.Millisecond)
+		fsys.RefreshAt(dir, ".")
+		fsys.RefreshAt(dir, name)
+		st, err = fsys.LstatAt(dir, name)
+	}
 	if err != nil {
 		return nil, createErr
 	}
@@ -68,6 +76,10 @@ func (o Own) open(dir int, name string, flags int) (*os.File, error) {
 		return nil, ErrTaken
 	}
 	return f, nil
+}
+
+func (o Own) isBeingMade(st fsys.Stat) bool {
+	return o.fits(st) && st.Size == 0 && st.Mode&0o600 != 0o600
 }
 
 func (o Own) fits(st fsys.Stat) bool {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"math"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/mounts"
 	"github.com/rmguard/rmguard/internal/walk"
 )
 
@@ -32,9 +34,10 @@ const (
 func PersonalName(uid int) string { return Name + "-" + strconv.Itoa(uid) }
 
 // IsName reports whether name is a store's, or that of a removed file kept in place.
-func IsName(name string) bool { return isStore(name) || strings.HasPrefix(name, KeptPrefix) }
+func IsName(name string) bool { return IsStore(name) || strings.HasPrefix(name, KeptPrefix) }
 
-func isStore(name string) bool {
+// IsStore reports whether name is that of a shared or a personal store.
+func IsStore(name string) bool {
 	uid, personal := strings.CutPrefix(name, Name+"-")
 	return name == Name || (personal && uid != "" && strings.Trim(uid, "0123456789") == "")
 }
@@ -76,18 +79,44 @@ func Discover(ctx context.Context, root string) []string { return DiscoverNear(c
 
 // DiscoverNear is Discover for the stores of folders at most depth levels beneath root.
 func DiscoverNear(ctx context.Context, root string, depth int) []string {
-	var mu sync.Mutex
-	var found []string
-	_ = walk.Walk(ctx, []string{root}, walk.Visitor[struct{}]{NamesOnly: true, Enter: func(d *walk.Dir[struct{}]) bool {
-		if isStore(d.Name) {
-			mu.Lock()
-			defer mu.Unlock()
-			found = append(found, d.Path())
-		}
-		return d.Depth <= depth && !IsName(d.Name) && !IsSnapshots(d.Name)
-	}})
-	slices.Sort(found)
+	found, _ := Explore(ctx, root, depth)
 	return found
+}
+
+// Explore is DiscoverNear that also returns the folders that were closed to the caller.
+func Explore(ctx context.Context, root string, depth int) (found, closed []string) {
+	var mu sync.Mutex
+	note := func(list *[]string, d *walk.Dir[struct{}]) {
+		mu.Lock()
+		defer mu.Unlock()
+		*list = append(*list, d.Path())
+	}
+	// Even a stat of a dead mount's top would hang.
+	dead := map[string]bool{}
+	for _, m := range mounts.Load().Beneath(root) {
+		if m.Remote && fsys.Reachable(m.Point) != nil {
+			dead[m.Point] = true
+		}
+	}
+	_ = walk.Walk(ctx, []string{root}, walk.Visitor[struct{}]{
+		NamesOnly: true,
+		Avoid:     func(d *walk.Dir[struct{}], name string) bool { return len(dead) > 0 && dead[fsys.Join(d.Path(), name)] },
+		Enter: func(d *walk.Dir[struct{}]) bool {
+			if IsStore(d.Name) || (d.Parent == nil && IsStore(filepath.Base(d.Name))) {
+				note(&found, d)
+				return false
+			}
+			return d.Depth <= depth && !IsName(d.Name) && !IsSnapshots(d.Name)
+		},
+		Error: func(d *walk.Dir[struct{}], _ string, err error) {
+			if errors.Is(err, unix.EACCES) {
+				note(&closed, d)
+			}
+		},
+	})
+	slices.Sort(found)
+	slices.Sort(closed)
+	return found, slices.Compact(closed)
 }
 
 // Open opens the store at path, which must not be a link. With create it makes
@@ -120,6 +149,8 @@ func openShared(parent int, name string, create bool) (int, error) {
 	}
 	if err := makeShared(parent, name); err != nil && !errors.Is(err, unix.EEXIST) {
 		return -1, err
+	} else if err != nil {
+		fsys.RefreshAt(parent, ".") // another NFS client has just made it
 	}
 	return fsys.OpenDirAt(parent, name)
 }

@@ -78,9 +78,15 @@ var (
 	startEnv    = os.Environ()
 )
 
-// prefix builds rmguard once, laid out as an installation, and returns its top folder.
-func prefix(t testing.TB) string {
+// PrefixVariable names an installation to test in place of a new build: another release, or where there is no Go.
+const PrefixVariable = "RMGUARD_TEST_PREFIX"
+
+// Prefix builds rmguard once, laid out as an installation, and returns its top folder.
+func Prefix(t testing.TB) string {
 	t.Helper()
+	if given := os.Getenv(PrefixVariable); given != "" {
+		return given
+	}
 	built.once.Do(func() { built.err = build(ModuleRoot(t)) })
 	if built.err != nil {
 		t.Fatal(built.err)

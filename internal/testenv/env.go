@@ -42,7 +42,7 @@ type Result struct {
 // New makes an Env that is removed when the test ends. Only the built-in rules apply at first.
 func New(t testing.TB) *Env {
 	t.Helper()
-	installed := prefix(t)
+	installed := Prefix(t)
 	base, err := openTempDir("rmguard-")
 	Must(t, err)
 	t.Cleanup(func() {

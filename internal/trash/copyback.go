@@ -2,20 +2,15 @@ package trash
 
 import (
 	"bytes"
-	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/store"
-	"github.com/rmguard/rmguard/internal/text"
 )
 
 // copyBack reverses a move across file systems, finished or not. A file leaves
@@ -23,13 +18,19 @@ import (
 func (r *restorer) copyBack(it *Item, fromFD int, from string, toFD int, to string) error {
 	near, err := fsys.LstatAt(toFD, to)
 	c := copier{restorer: r, scratch: scratchName(r.op.ID, it), unfinished: it.Copy == Identity{} && err == nil && it.Was.is(near)}
+	if err != nil {
+		r.stageMoved(it, toFD)
+	}
 	before := len(r.Conflicts)
 	if err := c.bring(fromFD, from, toFD, to, string(it.Path)); err != nil || len(r.Conflicts) > before {
 		return err
 	}
 	// What comes to To next, such as the file that this move replaced, is not the copy.
 	it.Settled = true
-	return it.part.writeItems(r.folders, it)
+	if len(r.op.replaced[it.To]) > 0 {
+		return it.part.writeItems(r.folders, it)
+	}
+	return it.part.write(it.part.encodeItems(r.folders, it))
 }
 
 func scratchName(id string, it *Item) string {
@@ -50,7 +51,7 @@ func (c copier) bring(fromFD int, from string, toFD int, to, path string) error 
 	}
 	near, err := fsys.LstatAt(toFD, to)
 	if errors.Is(err, unix.ENOENT) {
-		if err = copyAs(fromFD, from, toFD, to, c.scratch); err == nil {
+		if err = c.copyAs(fromFD, from, toFD, to, c.scratch, false); err == nil {
 			near, err = fsys.LstatAt(toFD, to)
 		}
 	}
@@ -61,7 +62,7 @@ func (c copier) bring(fromFD int, from string, toFD int, to, path string) error 
 		return errTaken
 	case far.IsDir():
 		// The near folder keeps its own mode: mv makes each new one private until it is full.
-		return c.eachEntry(fromFD, from, toFD, to, path, func(int) error { return nil }, c.bring)
+		return c.eachEntry(fromFD, from, toFD, to, path, c.bring, func(_, _ int) error { return nil })
 	case far.Size > near.Size, far.Size < near.Size && !c.unfinished, !startsAlike(fromFD, from, toFD, to, far):
 		return errTaken
 	}
@@ -70,7 +71,8 @@ func (c copier) bring(fromFD int, from string, toFD int, to, path string) error 
 
 // startsAlike reports whether all of the first file is at the start of the second.
 func startsAlike(aFD int, a string, bFD int, b string, st fsys.Stat) bool {
-	bufA, bufB := make([]byte, 1<<16), make([]byte, 1<<16)
+	size := min(max(st.Size, 0)+512, 1<<16)
+	bufA, bufB := make([]byte, size), make([]byte, size)
 	if st.IsLink() {
 		n, errA := unix.Readlinkat(aFD, a, bufA)
 		m, errB := unix.Readlinkat(bFD, b, bufB)
@@ -100,52 +102,4 @@ func startsAlike(aFD int, a string, bFD int, b string, st fsys.Stat) bool {
 			return errors.Is(err, io.EOF)
 		}
 	}
-}
-
-// copyAs copies an entry with the system's cp, which keeps owners, times, links
-// and attributes. The copy gets its name only when it is whole and on disk.
-func copyAs(fromFD int, from string, toFD int, to, scratch string) error {
-	source, err := fsys.PathOf(fromFD)
-	if err != nil {
-		return err
-	}
-	dir, err := fsys.PathOf(toFD)
-	if err != nil {
-		return err
-	}
-	clean := func() { _ = removeAll(context.Background(), toFD, scratch, nil) }
-	clean()
-	cp := "/bin/cp"
-	if _, err := os.Stat(cp); err != nil {
-		cp = "cp"
-	}
-	if out, err := exec.Command(cp, "-a", "--", fsys.Join(source, from), fsys.Join(dir, scratch)).CombinedOutput(); err != nil {
-		clean()
-		first, _, _ := strings.Cut(string(out), "\n")
-		return fmt.Errorf("cannot copy it: %s", text.Safe(first+" ("+err.Error()+")"))
-	}
-	if err = syncAll(toFD, scratch); err == nil {
-		err = fsys.RenameNoReplace(toFD, scratch, toFD, to)
-	}
-	if err != nil {
-		clean()
-	}
-	return err
-}
-
-// syncAll flushes every file beneath an entry, or the entry itself.
-func syncAll(fd int, name string) error {
-	if f, _, err := fsys.OpenFileAt(fd, name, unix.O_RDONLY, 0); err == nil {
-		return errors.Join(f.Sync(), f.Close())
-	}
-	dir, err := fsys.OpenDirAt(fd, name)
-	if err != nil {
-		return nil // a link, a device, or something that cannot be read
-	}
-	defer fsys.Close(dir)
-	names, err := fsys.Names(dir)
-	for _, name := range names {
-		err = errors.Join(err, syncAll(dir, name))
-	}
-	return err
 }

@@ -5,18 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/account"
 	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/mounts"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -34,24 +34,38 @@ type Search struct {
 	Deep bool
 	// Problems collects what could not be read.
 	Problems []error
+	// Blank holds the ids for which Latest found an empty record.
+	Blank []string
+
+	stores       []string // the latest answer of Stores
+	closed       []string // the folders that Problems names
+	table        *mounts.Table
+	past         *history
+	movedFolders map[string]string // where folders with hidden files have turned up
 }
 
-// All returns the operations in reach, oldest first, including those with nothing left to undo.
+func (s *Search) mounts() *mounts.Table {
+	if s.table == nil {
+		s.table = new(mounts.Load())
+	}
+	return s.table
+}
+
+// All returns the operations in reach, oldest first, including copies and those with nothing left to undo.
 func (s *Search) All(ctx context.Context) []*Operation {
 	var ops []*Operation
 	for _, parts := range s.groups(ctx) {
-		if op := s.load(parts); op != nil {
-			ops = append(ops, op)
-		}
+		found, problems := s.assemble(parts, false)
+		ops, s.Problems = append(ops, found...), append(s.Problems, problems...)
 	}
-	slices.SortFunc(ops, func(a, b *Operation) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	slices.SortStableFunc(ops, func(a, b *Operation) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
 	return ops
 }
 
 // Taker returns the latest operation that holds a folder above path, or nil.
 func (s *Search) Taker(ctx context.Context, path string) *Operation {
 	for _, op := range slices.Backward(s.All(ctx)) {
-		if slices.ContainsFunc(op.Items, func(it *Item) bool { return it.Holds() && fsys.Within(path, string(it.Path)) }) {
+		if !op.Copy && slices.ContainsFunc(op.Items, func(it *Item) bool { return it.Holds() && fsys.Within(path, string(it.Path)) }) {
 			return op
 		}
 	}
@@ -63,46 +77,56 @@ func Names(typed, id string) bool {
 	return id != "" && (typed == id || (len(typed) >= 4 && strings.HasSuffix(id, "-"+typed)))
 }
 
-// ByID returns the operation that id names.
+// ByID returns the operation that id names. If the original is not in reach, that is a Copy.
 func (s *Search) ByID(ctx context.Context, id string) (*Operation, error) {
 	matches := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return !Names(id, parts[0].id()) })
-	switch {
-	case len(matches) == 0 && !s.Deep:
-		s.Deep = true
-		return s.ByID(ctx, id)
-	case len(matches) == 0:
-		return nil, ErrNotFound
-	case len(matches) > 1:
+	if len(matches) > 1 {
 		return nil, fmt.Errorf("%s could be %s or %s", text.Quote(id), text.Quote(matches[0][0].path()), text.Quote(matches[1][0].path()))
 	}
-	return load(matches[0], false)
+	var ops []*Operation
+	var problems []error
+	if len(matches) == 1 {
+		ops, problems = s.assemble(matches[0], true)
+	}
+	complete := len(ops) > 0 && !ops[0].Copy && len(ops[0].Missing) == 0
+	switch {
+	case !complete && !s.Deep:
+		s.Deep = true
+		return s.ByID(ctx, id)
+	case len(problems) > 0 && (len(ops) == 0 || ops[0].Copy):
+		return nil, problems[0]
+	case len(ops) == 0:
+		return nil, ErrNotFound
+	}
+	return ops[0], nil
 }
 
-// Latest returns the caller's newest operation that has something to undo. Under
-// sudo that is the newest by the same person.
+// maxAside is how many moves Latest looks past for an undo that they have made room for.
+const maxAside = 100
+
+// Latest returns the caller's newest operation that has something to undo. Under sudo that is the newest
+// by the same person. Moves that have only made room for an unfinished undo do not count.
 func (s *Search) Latest(ctx context.Context) (*Operation, error) {
-	behind, _ := account.Behind()
-	var best *Operation
-	for _, parts := range slices.Backward(s.groups(ctx)) {
-		if best != nil && second(parts[0].id()) < second(best.ID) {
-			break
-		}
-		if parts[0].uid != uint32(os.Geteuid()) {
-			continue
-		}
-		op, err := load(parts, false)
-		if errors.Is(err, ErrNotFound) {
-			continue
-		} else if err != nil {
+	var moves []*Operation
+	for op, err := range s.ownNewestFirst(ctx) {
+		switch {
+		case err != nil && len(moves) == 0:
 			return nil, err // an older operation would be the wrong one to undo
+		case err != nil:
+			return moves[0], nil
+		case len(moves) == 0 && len(op.Missing) > 0:
+			return s.ByID(ctx, op.ID)
+		case len(moves) > 0 && op.undoing && !slices.ContainsFunc(moves, func(m *Operation) bool { return !m.makesRoomFor(op) }):
+			return op, nil
 		}
-		if !op.Purging && (len(op.Items) > 0 || op.undoing) && op.Behind == behind.Name && (best == nil || op.Time.After(best.Time)) {
-			best = op
+		moves = append(moves, op)
+		if len(moves) > maxAside || op.undoing || slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" }) {
+			break
 		}
 	}
 	switch {
-	case best != nil:
-		return best, nil
+	case len(moves) > 0:
+		return moves[0], nil
 	case !s.Deep && len(remembered()) == 0:
 		s.Deep = true
 		return s.Latest(ctx)
@@ -110,26 +134,68 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 	return nil, ErrNotFound
 }
 
-// second returns the part of an id that sorts by time.
-func second(id string) string { return id[:max(0, strings.LastIndexByte(id, '-'))] }
-
-func (p *part) id() string { return strings.TrimSuffix(p.name, purgingSuffix) }
-
-func (s *Search) load(parts []*part) *Operation {
-	op, err := load(parts, false)
-	if err != nil && !errors.Is(err, ErrNotFound) {
-		s.Problems = append(s.Problems, err)
+// ownNewestFirst yields the operations that a bare undo could mean.
+func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error] {
+	behind, _ := account.Behind()
+	groups := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return parts[0].ownerName() != ownName() })
+	return func(yield func(*Operation, error) bool) {
+		for len(groups) > 0 {
+			// An id tells the time only to the second.
+			var batch []*Operation
+			for newest := second(groups[len(groups)-1][0].id()); len(groups) > 0 && second(groups[len(groups)-1][0].id()) == newest; groups = groups[:len(groups)-1] {
+				ops, problems := s.assemble(groups[len(groups)-1], true)
+				if len(ops) == 0 || ops[0].Copy {
+					if len(problems) > 0 && !yield(nil, problems[0]) {
+						return
+					}
+					continue
+				}
+				if op := ops[0]; op.Version == 0 {
+					s.Blank = append(s.Blank, op.ID)
+				} else if op.isUndoable() && (op.Behind == behind.Name || op.Expires.IsZero()) {
+					batch = append(batch, op)
+				}
+			}
+			slices.SortFunc(batch, func(a, b *Operation) int { return b.Time.Compare(a.Time) })
+			for _, op := range batch {
+				if !yield(op, nil) {
+					return
+				}
+			}
+		}
 	}
-	return op
 }
 
-// groups returns the parts of each operation, in order of id.
+func (op *Operation) isUndoable() bool {
+	return !op.Purging && (op.undoing || len(op.Items)+len(op.Missing)+op.lostSteps() > 0 || len(op.vanished()) > 0)
+}
+
+// makesRoomFor reports whether each of op's steps has moved a file from a name that older is waiting for.
+func (op *Operation) makesRoomFor(older *Operation) bool {
+	waiting := map[string]*Item{}
+	for _, it := range older.Items {
+		waiting[string(it.Path)] = it
+	}
+	folders := above(slices.Collect(maps.Keys(waiting)))
+	return !slices.ContainsFunc(op.Items, func(move *Item) bool {
+		path := string(move.Path)
+		for dir := path; dir != "/"; dir, _ = fsys.Split(dir) {
+			if it := waiting[dir]; it != nil {
+				return !fsys.Exists(older.Location(it) + path[len(dir):])
+			}
+		}
+		_, needed := slices.BinarySearch(folders, path)
+		return !needed || move.Was.IsDir() // a folder there was not in the way
+	})
+}
+
+// groups returns the parts of each operation, and of its copies, in order of id.
 func (s *Search) groups(ctx context.Context) [][]*part {
-	s.Problems = nil
+	s.Problems, s.closed = nil, nil
 	groups := map[string][]*part{}
 	for _, path := range s.Stores(ctx) {
 		for _, p := range s.partsIn(path) {
-			key := fmt.Sprint(p.id(), " ", p.uid)
+			key := p.id() + " " + p.ownerName()
 			groups[key] = append(groups[key], p)
 		}
 	}
@@ -141,37 +207,52 @@ func (s *Search) groups(ctx context.Context) [][]*part {
 }
 
 func (s *Search) partsIn(path string) (parts []*part) {
-	owners := []string{ownName()}
-	if os.Geteuid() == 0 {
-		var err error
-		if owners, err = ownersIn(path); err != nil && !isAbsence(err) {
-			s.Problems = append(s.Problems, fmt.Errorf("ignoring %s: %s", text.Quote(path), text.Cause(err)))
-		}
-	}
-	for _, owner := range owners {
-		uid, err := strconv.ParseUint(owner, 10, 32)
-		if err != nil {
-			continue
-		}
+	for _, owner := range s.ownersToRead(path) {
 		var names []string
-		err = (&part{store: path, uid: uint32(uid)}).orAsOwner(func() error {
-			fd, err := openOwner(path, uint32(uid), false)
+		err := owner.orAsOwner(func() error {
+			fd, err := owner.openOwner(false)
 			if err == nil {
 				names, err = fsys.Names(fd)
 				fsys.Close(fd)
 			}
 			return err
 		})
-		if err != nil && !errors.Is(err, unix.ENOENT) {
-			s.Problems = append(s.Problems, fmt.Errorf("ignoring %s: %s", text.Quote(path+"/"+owner), text.Cause(err)))
+		if folder := path + "/" + owner.ownerName(); err != nil && !errors.Is(err, unix.ENOENT) && !isEmpty(folder) {
+			s.ignore(folder, err)
 		}
 		for _, name := range names {
-			if p := (&part{store: path, uid: uint32(uid), name: name}); validID(p.id()) {
+			p := owner.unopened()
+			if p.name = name; validID(p.id()) {
 				parts = append(parts, p)
 			}
 		}
 	}
 	return parts
+}
+
+// ownersToRead returns a nameless part for each account's folder in a store that the caller may open.
+// A folder speaks for whoever owns it, which after a copy or a chown is not whom its name says.
+func (s *Search) ownersToRead(path string) (owners []*part) {
+	if os.Geteuid() != 0 {
+		return []*part{{store: path, uid: uint32(os.Geteuid())}}
+	}
+	err := orAsInsider(path, func() error {
+		names, err := ownersIn(path)
+		for _, name := range names {
+			if st, err := fsys.Lstat(path + "/" + name); err == nil {
+				owners = append(owners, &part{store: path, uid: st.UID, account: name})
+			}
+		}
+		return err
+	})
+	if err != nil && !isAbsence(err) {
+		s.ignore(path, err)
+	}
+	return owners
+}
+
+func (s *Search) ignore(path string, cause error) {
+	s.Problems = append(s.Problems, fmt.Errorf("ignoring %s: %s", text.Quote(path), text.Cause(cause)))
 }
 
 func ownName() string { return strconv.Itoa(os.Geteuid()) }
@@ -185,78 +266,10 @@ func ownersIn(path string) (names []string, err error) {
 	return slices.DeleteFunc(names, func(name string) bool { return strings.Trim(name, "0123456789") != "" }), err
 }
 
-// sharePatience is how long a store may take to answer before it is left out.
-const sharePatience = 5 * time.Second
-
-// Stores returns the physical paths of the stores in reach.
-func (s *Search) Stores(ctx context.Context) []string {
-	near, deep := s.Trees, s.Trees
-	candidates := spares()
-	if len(s.Trees) == 0 {
-		near, deep = policyPlaces(s.Policy)
-		for _, dir := range []string{".", os.Getenv("HOME")} {
-			if path, _, err := fsys.ResolveExisting(dir); err == nil {
-				near = append(near, path)
-			}
-		}
-	}
-	candidates = slices.AppendSeq(candidates, maps.Values(remembered()))
-	for _, dir := range append(above(near), trashFolders(s.Policy)...) {
-		candidates = append(candidates, fsys.Join(dir, store.Name), fsys.Join(dir, store.PersonalName(os.Geteuid())))
-	}
-	if s.Deep {
-		for _, root := range deep {
-			candidates = append(candidates, store.Discover(ctx, root)...)
-		}
-	}
-	slices.Sort(candidates)
-	return s.existing(slices.Compact(candidates))
-}
-
-// existing keeps the stores that are there, and gives up on those that hang.
-func (s *Search) existing(candidates []string) []string {
-	answers := make([]chan string, len(candidates))
-	for i, path := range candidates {
-		answers[i] = make(chan string, 1)
-		go func() {
-			dir, name := fsys.Split(path)
-			if st, err := fsys.Lstat(path); err == nil && st.IsDir() {
-				if dir, err := fsys.Resolve(dir); err == nil {
-					answers[i] <- fsys.Join(dir, name)
-				}
-			}
-			close(answers[i])
-		}()
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), sharePatience)
-	defer cancel()
-	var found []string
-	for i, answer := range answers {
-		var path string
-		select {
-		case path = <-answer:
-		case <-ctx.Done():
-			select {
-			case path = <-answer:
-			default:
-				s.Problems = append(s.Problems, fmt.Errorf("%s does not answer", text.Quote(candidates[i])))
-			}
-		}
-		if dir, _ := fsys.Split(path); path != "" && !store.Contains(dir) {
-			found = append(found, path)
-		}
-	}
-	slices.Sort(found)
-	return slices.Compact(found)
-}
-
-// above returns the given paths and all the folders above them.
-func above(paths []string) []string {
-	all := map[string]bool{}
-	for _, path := range paths {
-		for ; !all[path]; path, _ = fsys.Split(path) {
-			all[path] = true
-		}
-	}
-	return slices.Collect(maps.Keys(all))
+func isEmpty(dir string) (empty bool) {
+	_ = fsys.At(dir, func(fd int, rest string) (err error) {
+		empty, err = fsys.IsEmptyAt(fd, rest)
+		return err
+	})
+	return empty
 }

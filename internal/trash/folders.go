@@ -1,6 +1,7 @@
 package trash
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -29,43 +30,85 @@ func behind(outer, inner Identity) Identity {
 	return inner
 }
 
+// folderAccess is who could enter a folder.
+type folderAccess struct {
+	Identity
+	ACL fsys.ACL `json:"acl,omitzero"`
+	// guessed is set where the folder may have had an ACL of which nothing is known.
+	guessed bool
+}
+
+func accessOfOpen(fd int) (folderAccess, error) {
+	st, err := fsys.Fstat(fd)
+	return folderAccess{Identity: identify(st), ACL: fsys.ACLOfOpen(fd)}, err
+}
+
 // adopt gives a folder that was made again the access of the one it stands for:
 // all of it if it is empty, and otherwise enough that no new reader gets in.
-func adopt(present int, was Identity, empty bool) error {
+func adopt(present int, was folderAccess, empty bool) error {
 	if empty {
 		_ = unix.Fchown(present, -1, int(was.GID))
 		_ = unix.Fchown(present, int(was.UID), -1)
 	}
-	st, err := fsys.Fstat(present)
+	now, err := accessOfOpen(present)
 	if err != nil {
 		return err
 	}
-	now := identify(st)
+	// Under an ACL the group's bits are only a mask, and the others' may have exceptions.
+	sameACL := was.guessed || bytes.Equal(was.ACL.POSIX, now.ACL.POSIX)
+	if empty && !was.guessed && (now.GID == was.GID || was.ACL.IsZero()) {
+		sameACL = was.ACL.SetOn(present) == nil || (sameACL && len(was.ACL.NFS4) == 0)
+		if now, err = accessOfOpen(present); err != nil {
+			return err
+		}
+	}
+	if !sameACL && was.Mode&othersRead != othersRead {
+		was.Mode &^= 0o070
+	} else if !sameACL && len(was.ACL.POSIX) > 0 && empty {
+		was.Mode &^= 0o077
+	}
 	knownOwner := now.UID == was.UID || now.UID == 0 || int(now.UID) == os.Geteuid()
 	ownerCouldRead := was.Mode&othersRead == othersRead || (now.GID == was.GID && was.Mode&groupReads == groupReads)
 	if !knownOwner && !ownerCouldRead {
 		return errWider
 	}
-	wanted := now
+	wanted := now.Identity
 	if empty {
 		wanted.Mode = was.Mode | 0o700
 	}
-	if wanted = behind(was, wanted); wanted.Mode == now.Mode {
+	if wanted = behind(was.Identity, wanted); wanted.Mode == now.Mode {
 		return nil
 	}
-	if unix.Fchmod(present, wanted.Mode&0o7777) != nil && newReaders(was, now) != 0 {
+	if unix.Fchmod(present, wanted.Mode&0o7777) != nil && newReaders(was.Identity, now.Identity) != 0 {
 		return errWider
 	}
 	return nil
 }
 
-var errWider = fmt.Errorf("%w: a folder that more people can read", errTaken)
+// An obstacle is a conflict that ends once something is moved aside.
+type obstacle string
 
-// openOrMake opens a physical folder, and makes what is missing of it with like's access.
-func openOrMake(dir string, like Identity) (int, error) {
+func (o obstacle) Error() string      { return string(o) }
+func (obstacle) Is(target error) bool { return target == errTaken }
+
+const errWider obstacle = "something else has this name now: a folder that more people can read"
+
+// adopt is the function of that name, which tells the person when it closes a folder that is in use.
+func (r *restorer) adopt(present int, path string, was folderAccess, empty bool) error {
+	before, _ := fsys.Fstat(present)
+	err := adopt(present, was, empty)
+	if after, _ := fsys.Fstat(present); !empty && after.Mode != before.Mode {
+		r.Notes = append(r.Notes, fmt.Sprintf("changed the mode of %s from %o to %o, so that the old files in it stay as private as they were",
+			text.Quote(path), before.Mode&0o7777, after.Mode&0o7777))
+	}
+	return err
+}
+
+// openOrMake opens a physical folder, and makes each missing folder on the way with the access that like gives it.
+func openOrMake(dir string, like func(dir string) folderAccess) (int, error) {
 	fd, err := fsys.OpenPhysical(dir)
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
-		return -1, fmt.Errorf("a file or a link has taken the place of a folder in %s", text.Quote(dir))
+		return -1, obstacle("a file or a link has taken the place of a folder in " + text.Quote(dir))
 	}
 	if !errors.Is(err, unix.ENOENT) || dir == "/" {
 		return fd, err
@@ -76,7 +119,13 @@ func openOrMake(dir string, like Identity) (int, error) {
 		return -1, err
 	}
 	defer fsys.Close(parent)
-	if err := mkdirExact(parent, name, like.Mode&0o3777|0o700); errors.Is(err, unix.EEXIST) {
+	access := like(dir)
+	mode := access.Mode&0o3777 | 0o700
+	if !access.guessed {
+		mode &^= 0o077 // until it has its group and its ACL
+	}
+	if err := mkdirExact(parent, name, mode); errors.Is(err, unix.EEXIST) {
+		fsys.RefreshAt(parent, ".")
 		return fsys.OpenPathAt(parent, name)
 	} else if err != nil {
 		return -1, err
@@ -85,9 +134,14 @@ func openOrMake(dir string, like Identity) (int, error) {
 		return -1, err
 	}
 	if empty, _ := fsys.IsEmptyAt(fd, "."); empty {
-		_ = adopt(fd, like, true) // a file system may have no owners or modes
+		_ = adopt(fd, access, true) // a file system may have no owners or modes
 	}
 	return fd, nil
+}
+
+// allLike gives every folder the mode and the owners of one.
+func allLike(id Identity) func(string) folderAccess {
+	return func(string) folderAccess { return folderAccess{Identity: id, guessed: true} }
 }
 
 // makeLikeParent makes a missing folder with the access of the nearest one above it.
@@ -95,7 +149,7 @@ func makeLikeParent(dir string) error {
 	for at := dir; ; at, _ = fsys.Split(at) {
 		st, err := fsys.Follow(at)
 		if err == nil && at != dir {
-			fd, err := openOrMake(dir, identify(st))
+			fd, err := openOrMake(dir, allLike(identify(st)))
 			fsys.Close(fd)
 			return err
 		}

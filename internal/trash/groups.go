@@ -1,6 +1,7 @@
 package trash
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/rmguard/rmguard/internal/account"
 	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/store"
 )
 
 // tokenPrefix starts the name of an empty file that shows, by its group, that the
@@ -64,15 +64,11 @@ func (op *Operation) shareGroups() {
 	}
 	var groups []int
 	for _, p := range op.parts {
-		top, err := fsys.Lstat(p.store)
-		// In a setgid folder that all can write, anyone's file gets the folder's group.
-		inherited := top.Mode&unix.S_ISGID != 0 && top.Mode&0o002 != 0
-		for _, name := range append(p.tokens(), recordName) {
-			st, statErr := fsys.LstatAt(p.dir, name)
-			if err == nil && statErr == nil && st.UID == p.uid && (!inherited || st.GID != top.GID) {
-				groups = append(groups, int(st.GID))
-			}
-		}
+		_ = p.orAsOwner(func() error {
+			shown, err := p.shownGroups()
+			groups = append(groups, shown...)
+			return err
+		})
 	}
 	slices.Sort(groups)
 	groups = slices.Compact(groups)
@@ -81,19 +77,36 @@ func (op *Operation) shareGroups() {
 	}
 }
 
-// ownerGroups returns the groups to act with for the part's owner. The store's
+// shownGroups returns the groups of the part's tokens and record. The store's
 // counts too where only its members can have written there.
+func (p *part) shownGroups() (groups []int, err error) {
+	top, err := fsys.Lstat(p.store)
+	if err != nil {
+		return nil, err
+	}
+	if top.UID != p.uid && top.Mode&0o022 == 0o020 {
+		groups = append(groups, int(top.GID))
+	}
+	// In a setgid folder that all can write, anyone's file gets the folder's group.
+	inherited := top.Mode&unix.S_ISGID != 0 && top.Mode&0o002 != 0
+	for _, name := range append(p.tokens(), recordName) {
+		st, err := fsys.LstatAt(p.dir, name)
+		if errors.Is(err, unix.EACCES) {
+			return nil, err
+		}
+		if err == nil && st.UID == p.uid && (!inherited || st.GID != top.GID) {
+			groups = append(groups, int(st.GID))
+		}
+	}
+	return groups, nil
+}
+
+// ownerGroups returns the groups to act with for the part's owner.
 func (p *part) ownerGroups() []int {
 	user, _ := account.ByID(p.uid)
 	var groups []int
 	for _, gid := range account.GroupIDs(user) {
 		groups = append(groups, int(gid))
 	}
-	if st, err := fsys.Lstat(p.store); err == nil && st.UID != p.uid && st.Mode&0o022 == 0o020 {
-		groups = append(groups, int(st.GID))
-	}
-	if groups = append(groups, p.groups...); len(groups) == 0 {
-		return []int{store.Nobody}
-	}
-	return groups
+	return append(groups, p.groups...)
 }

@@ -22,15 +22,15 @@ type Journal struct {
 	header Header
 	placer placer
 	parts  []*part
-	byDir  map[origin]*part
+	byDir  map[source]*part
 	failed map[string]bool // stores that could not be written
 	items  []*Item
 
 	guarded func() []string // the stores for the plan's protected files
 }
 
-// An origin is what decides an item's part.
-type origin struct {
+// A source is what decides an item's part.
+type source struct {
 	dir  string
 	free bool
 }
@@ -38,18 +38,22 @@ type origin struct {
 // Begin starts the operation for p. Nothing is written until Intend.
 func Begin(h Header, p *plan.Plan) *Journal {
 	h.Version = formatVersion
-	j := &Journal{header: h, placer: newPlacer(p), byDir: map[origin]*part{}, failed: map[string]bool{}}
-	j.guarded = sync.OnceValue(func() []string { return j.placer.stores(p) })
+	j := &Journal{header: h, failed: map[string]bool{}}
+	j.Replan(p)
 	return j
+}
+
+// Replan makes p the plan of the steps that follow.
+func (j *Journal) Replan(p *plan.Plan) {
+	j.placer, j.byDir = newPlacer(p), map[source]*part{}
+	j.guarded = sync.OnceValue(func() []string { return j.placer.stores(p) })
 }
 
 // Item describes a step on the file at the physical path.
 func (j *Journal) Item(kind Kind, path string, st fsys.Stat) *Item {
 	dir, _ := fsys.Split(path)
-	it := &Item{Kind: kind, Path: text.Name(path), Was: identify(st), Parent: identify(j.placer.folders.stat(dir)), Free: j.placer.isFree(path)}
-	if !st.IsDir() {
-		it.Files, it.Bytes = 1, st.Size
-	}
+	it := NewItem(kind, path, st)
+	it.Parent, it.Free = identify(j.placer.folders.stat(dir)), j.placer.isFree(path)
 	return it
 }
 
@@ -75,7 +79,8 @@ func (j *Journal) Intend(items ...*Item) error {
 		}
 		items = nil
 		for p, group := range groups {
-			if err := p.writeItems(j.placer.folders, group...); err != nil {
+			lines := append(encode(p.folderNotes(j.placer.folders, group)...), p.encodeItems(j.placer.folders, group...)...)
+			if err := p.writeDurably(lines); err != nil {
 				cause, j.failed[p.store] = err, true
 				for _, it := range group {
 					it.part, items = nil, append(items, it)
@@ -96,7 +101,7 @@ func (j *Journal) partFor(it *Item, cause *error) *part {
 		}
 		dir, _ = fsys.Split(string(it.To))
 	}
-	from := origin{dir, it.Free}
+	from := source{dir, it.Free}
 	if p := j.byDir[from]; p != nil && !j.failed[p.store] {
 		return p
 	}
@@ -140,11 +145,11 @@ func (j *Journal) neighbours(dir string) []string {
 	})
 }
 
-// mostParts is how many parts fit in half of the process's descriptors, at four each.
+// mostParts is how many parts fit in half of the process's descriptors, at five each.
 func mostParts() int {
 	limit := unix.Rlimit{Cur: 256}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	return int(min(limit.Cur, 1<<20)) / 8
+	return int(min(limit.Cur, 1<<20)) / 10
 }
 
 // open returns the operation's part in a store, which it makes if need be. It
@@ -176,8 +181,8 @@ func (j *Journal) open(path string) (*part, error) {
 
 // introduce makes two parts name each other. A part that is not named is still found by its id.
 func (j *Journal) introduce(first, p *part) {
-	_ = appendLines(first, false, note{Peer: first.relative(j.placer.folders, p.store)})
-	_ = appendLines(p, false, note{Peer: p.relative(j.placer.folders, first.store)})
+	_ = first.write(encode(note{Peer: first.relative(j.placer.folders, p.store)}))
+	_ = p.write(encode(note{Peer: p.relative(j.placer.folders, first.store)}))
 }
 
 func (j *Journal) create(p *part) error {
@@ -185,11 +190,16 @@ func (j *Journal) create(p *part) error {
 		return err
 	}
 	err := p.create()
+	var st fsys.Stat
 	if err == nil {
-		err = appendLines(p, false, j.header)
+		st, err = fsys.Fstat(p.dir)
+	}
+	if err == nil {
+		err = p.write(append(encode(j.header), encode(note{Origin: &origin{text.Name(p.store), identify(st).number()}})...))
 	}
 	if err != nil {
 		_ = p.discard()
+		p.close()
 	}
 	return err
 }
@@ -205,30 +215,55 @@ func makeBase(p *part) error {
 
 // Close ends the operation, and returns the stores that hold some of it.
 func (j *Journal) Close() (stores []string) {
-	// Without these last lines undo looks at the disk, and comes to the same result.
-	changed := map[*part][]*Item{}
+	// Without these last lines undo looks at the disk, and restores the same files.
+	changed, counts, protects := map[*part][]*Item{}, map[*part]int{}, map[*part]bool{}
+	written := &Operation{Header: j.header}
 	for _, it := range j.items {
-		if it.Settled = !it.Holds() && !it.taken; it.Settled || it.Kept || it.Kind == Copied {
+		// An NFS server may have made a rename whose answer was an error.
+		if it.Settled = !it.taken && (!it.Holds() || it.part == nil || !written.holds(it)); it.Settled || it.Kept || it.Kind == Copied {
 			changed[it.part] = append(changed[it.part], it)
 		}
+		counts[it.part]++
+		protects[it.part] = protects[it.part] || !it.Free || it.To != ""
 	}
 	used := slices.DeleteFunc(slices.Clone(j.parts), func(p *part) bool { return p.steps == 0 })
-	if len(used) > 1 && used[0] != j.parts[0] {
-		for _, p := range used[1:] {
-			j.introduce(used[0], p)
+	// One part names all the others, and they name it.
+	var hub *part
+	if len(used) > 0 {
+		hub = used[max(0, slices.IndexFunc(used, func(p *part) bool { return protects[p] }))]
+	}
+	endings := map[*part]*note{}
+	name := func(in, other *part) {
+		if ending := endings[in]; protects[other] {
+			ending.Others = append(ending.Others, text.Name(other.store))
+		} else {
+			ending.FreeOthers = append(ending.FreeOthers, text.Name(other.store))
+		}
+	}
+	for _, p := range used {
+		endings[p] = &note{Event: eventFinished, Items: counts[p]}
+	}
+	for _, p := range used {
+		if p == hub {
+			continue
+		}
+		name(hub, p)
+		name(p, hub)
+		if hub != j.parts[0] {
+			j.introduce(hub, p)
 		}
 	}
 	for _, p := range j.parts {
 		if p.steps == 0 {
 			_ = p.discard()
-			continue
+		} else {
+			if len(changed[p]) > 0 {
+				_ = p.writeItems(j.placer.folders, changed[p]...)
+			}
+			_ = p.write(encode(*endings[p]))
+			stores = append(stores, p.store)
 		}
-		if len(changed[p]) > 0 {
-			_ = p.writeItems(j.placer.folders, changed[p]...)
-		}
-		_ = appendLines(p, false, note{Event: "finished"})
 		p.close()
-		stores = append(stores, p.store)
 	}
 	return stores
 }

@@ -69,6 +69,11 @@ func wildDepth(rule *policy.Rule) int {
 // Beneath returns a store in the physical folder dir that holds protected files, or "".
 func (l Lookout) Beneath(dir string) string {
 	h := l.hints()
+	for _, place := range h.stores[dir] {
+		if base, _ := fsys.Split(place); !IsSpare(place) {
+			fsys.Refresh(base) // another NFS client may have just made the store
+		}
+	}
 	places := append([]string{fsys.Join(dir, store.Name), fsys.Join(dir, store.PersonalName(os.Geteuid()))}, h.stores[dir]...)
 	if i := slices.IndexFunc(places, holdsProtected); i >= 0 {
 		return places[i]
@@ -105,17 +110,19 @@ func (l Lookout) Named(dir string) string {
 // holdsProtected reports whether a store may hold a file that a rule protected.
 func holdsProtected(path string) bool {
 	owners, _ := ownersIn(path)
+	for _, owner := range owners {
+		if os.Geteuid() != 0 && owner != ownName() && !isEmpty(fsys.Join(path, owner)) {
+			return true
+		}
+	}
 	if len(owners) == 0 {
 		return false
 	}
-	if os.Geteuid() != 0 && (len(owners) > 1 || owners[0] != ownName()) {
-		return true
-	}
 	var s Search
 	for _, p := range s.partsIn(path) {
-		rec, err := p.read(false, map[[2]uint64]bool{})
+		found, err := p.read(false)
 		p.close()
-		if err != nil || (rec != nil && slices.ContainsFunc(rec.items, func(it *Item) bool { return !it.Free && it.Holds() })) {
+		if err != nil || (found && slices.ContainsFunc(p.content.items, func(it *Item) bool { return !it.Free && it.Holds() && !it.Settled })) {
 			return true
 		}
 	}

@@ -60,7 +60,13 @@ func (r *restorer) merge(fromFD int, from string, toFD int, to, path string) err
 		return fsys.RenameNoReplace(fromFD, from, toFD, to+"."+r.op.ID)
 	}
 	wasEmpty, _ := fsys.IsEmptyAt(toFD, to)
-	err = r.eachEntry(fromFD, from, toFD, to, path, func(present int) error { return adopt(present, identify(was), wasEmpty) }, r.merge)
+	err = r.eachEntry(fromFD, from, toFD, to, path, r.merge, func(old, present int) error {
+		access, err := accessOfOpen(old)
+		if err != nil {
+			return err
+		}
+		return r.adopt(present, path, access, wasEmpty)
+	})
 	if err == nil && wasEmpty {
 		setMtime(toFD, to, was.Mtime.UnixNano())
 	}
@@ -78,8 +84,8 @@ func isOwnRecord(path string) bool {
 type mover func(fromFD int, from string, toFD int, to, path string) error
 
 // eachEntry moves each entry of one directory to another, after prepare has seen
-// that one, and removes the first directory if that empties it.
-func (r *restorer) eachEntry(fromFD int, from string, toFD int, to, path string, prepare func(int) error, move mover) error {
+// both, and removes the first directory if that empties it.
+func (r *restorer) eachEntry(fromFD int, from string, toFD int, to, path string, move mover, prepare func(old, present int) error) error {
 	old, err := fsys.OpenDirAt(fromFD, from)
 	if err != nil {
 		return errTaken
@@ -90,7 +96,7 @@ func (r *restorer) eachEntry(fromFD int, from string, toFD int, to, path string,
 		return errTaken
 	}
 	defer fsys.Close(present)
-	if err := prepare(present); err != nil {
+	if err := prepare(old, present); err != nil {
 		return err
 	}
 	names, err := fsys.Names(old)

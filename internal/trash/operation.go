@@ -2,18 +2,16 @@ package trash
 
 import (
 	"cmp"
+	"context"
 	"errors"
-	"fmt"
-	"io"
 	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -24,10 +22,49 @@ type Operation struct {
 	Items []*Item
 	// Purging is set when a purge has begun, after which nothing is restored.
 	Purging bool
+	// Copy is set for what came along when a store was copied or snapshotted.
+	Copy bool
+	// Redundant is set for a Copy whose original is in reach, or has been undone or purged.
+	Redundant bool
+	// PutBack is set if the operation's folders are not the ones that were made for it, as after a restore from a backup.
+	PutBack bool
+	// Missing lists the stores that hold more of the operation and are out of reach.
+	// MissingFree lists those of them that hold only unprotected files.
+	Missing, MissingFree []string
 
-	parts   []*part
-	all     []*Item
-	undoing bool
+	search *Search
+	parts  []*part
+	all    []*Item
+	// replaced holds, by path, the files that the operation overwrote.
+	replaced map[text.Name][]Identity
+	undoing  bool
+}
+
+// Damaged reports whether some of the operation's record cannot be read.
+func (op *Operation) Damaged() bool {
+	return op.lostSteps() > 0 || (op.Version != 0 && op.Expires.IsZero()) ||
+		slices.ContainsFunc(op.Items, func(it *Item) bool { return errors.Is(it.unplaced, errDamagedItem) })
+}
+
+// lostSteps counts the steps of which nothing is known, not even from a file in the trash.
+func (op *Operation) lostSteps() (n int) {
+	for _, p := range op.parts {
+		n += p.content.lost
+	}
+	return n
+}
+
+// IsSpareCopy reports whether the operation is Redundant, and for certain no other view of the original.
+func (op *Operation) IsSpareCopy() bool { return op.Redundant && op.parts[0].hasNewInodes }
+
+// ReadOnly reports whether some of the operation lies where it cannot be changed.
+func (op *Operation) ReadOnly() bool {
+	return slices.ContainsFunc(op.parts, func(p *part) bool { return p.readOnly })
+}
+
+// InSnapshot reports whether the operation is read-only, and not where it was made.
+func (op *Operation) InSnapshot() bool {
+	return !slices.ContainsFunc(op.parts, func(p *part) bool { return !p.readOnly || op.search.isAtOrigin(p) })
 }
 
 // Totals returns how much the remaining items hold.
@@ -38,18 +75,20 @@ func (op *Operation) Totals() (files, bytes int64) {
 	return files, bytes
 }
 
-// Held returns how much of that takes up room in the trash.
-func (op *Operation) Held() (files, bytes int64) {
+// Moved returns how much of that was only moved, and takes up no room in the trash.
+func (op *Operation) Moved() (files, bytes int64) {
 	for _, it := range op.Items {
-		if it.Holds() {
+		if !it.Holds() {
 			files, bytes = files+it.Files, bytes+it.Bytes
 		}
 	}
 	return files, bytes
 }
 
-// Due reports whether a purge would drop the operation without asking.
-func (op *Operation) Due(now time.Time) bool { return op.Purging || !now.Before(op.Expires) }
+// Due reports whether a purge would drop the operation without asking. One whose date is lost never is.
+func (op *Operation) Due(now time.Time) bool {
+	return op.Purging || (!op.Expires.IsZero() && !now.Before(op.Expires))
+}
 
 // Stores returns the stores that hold the operation.
 func (op *Operation) Stores() []string {
@@ -60,10 +99,35 @@ func (op *Operation) Stores() []string {
 	return stores
 }
 
-// Touches reports whether the operation concerns path, something in it, or a folder that held it.
+// Touches reports whether the operation concerns path, something in it, or a folder that held it, or is kept there.
 func (op *Operation) Touches(path string) bool {
+	keptThere := slices.ContainsFunc(op.parts, func(p *part) bool { return fsys.Within(p.store, path) })
+	if op.Copy && !keptThere {
+		// The paths in a copy of a rule's trash folder lead to the original tree.
+		return fsys.Within(path, op.parts[0].base()) && op.concerns(path)
+	}
+	return keptThere || op.concerns(path)
+}
+
+func (op *Operation) concerns(path string) bool {
 	return slices.ContainsFunc(op.all, func(it *Item) bool {
 		return overlap(string(it.Path), path) || (it.To != "" && overlap(string(it.To), path))
+	})
+}
+
+// Names reports whether the operation took or moved something from path or beneath it, or holds a folder that has it.
+func (op *Operation) Names(path string) bool {
+	return slices.ContainsFunc(op.Items, func(it *Item) bool {
+		return fsys.Within(string(it.Path), path) || (it.Holds() && fsys.Within(path, string(it.Path)) && fsys.Exists(op.Location(it)+path[len(it.Path):]))
+	})
+}
+
+// HoldsTrashAbove reports whether the operation holds a folder above path that has taken a store along.
+func (op *Operation) HoldsTrashAbove(path string) bool {
+	return slices.ContainsFunc(op.Items, func(it *Item) bool {
+		return it.Holds() && slices.ContainsFunc(storesAt(above([]string{path})), func(store string) bool {
+			return fsys.Within(store, string(it.Path)) && fsys.Exists(op.Location(it)+store[len(it.Path):])
+		})
 	})
 }
 
@@ -78,7 +142,7 @@ func (op *Operation) Location(it *Item) string {
 		return string(it.To)
 	}
 	path := it.part.path() + "/" + filesName + "/" + strconv.Itoa(it.N)
-	if _, err := fsys.Lstat(path); errors.Is(err, unix.ENOENT) {
+	if _, err := fsys.Lstat(path); errors.Is(err, unix.ENOENT) || (err != nil && it.Kept) {
 		return op.keptPath(it)
 	}
 	return path
@@ -87,119 +151,17 @@ func (op *Operation) Location(it *Item) string {
 // keptPath returns where an item is if it stayed in its own folder.
 func (op *Operation) keptPath(it *Item) string {
 	dir, _ := fsys.Split(string(it.Path))
-	return fsys.Join(dir, keptName(op.ID, it))
-}
-
-// load reads an operation from the given parts and the peers that they name.
-// With lock it leaves them open and locked, for the caller to close.
-func load(found []*part, lock bool) (_ *Operation, err error) {
-	op := &Operation{}
-	defer func() {
-		if err != nil || !lock {
-			op.close()
-		}
-	}()
-	id := strings.TrimSuffix(found[0].name, purgingSuffix)
-	seen := map[[2]uint64]bool{}
-	for queue := slices.Clone(found); len(queue) > 0; queue = queue[1:] {
-		p := &part{store: queue[0].store, uid: queue[0].uid, name: queue[0].name}
-		rec, err := p.read(lock, seen)
-		if rec == nil {
-			p.close()
-			if err == nil {
-				continue
-			}
-			return nil, fmt.Errorf("%s: %w", text.Quote(p.path()), err)
-		}
-		op.parts = append(op.parts, p)
-		op.Purging = op.Purging || p.name != id
-		if rec.Version == 0 {
-			continue
-		}
-		op.Header, op.undoing, op.all = rec.Header, op.undoing || rec.undoing, append(op.all, rec.items...)
-		for _, peer := range rec.peers {
-			if path := p.absolute(peer); store.Contains(path[strings.LastIndexByte(path, '/'):]) {
-				queue = append(queue, &part{store: path, uid: p.uid, name: id}, &part{store: path, uid: p.uid, name: id + purgingSuffix})
-			}
-		}
-	}
-	if len(op.parts) == 0 {
-		return nil, ErrNotFound
-	}
-	if op.Version == 0 {
-		// Left by a command that was killed before its first step, or one that is at it now.
-		op.Time = op.parts[0].recordStat.Mtime
-		op.Expires = op.Time.Add(time.Hour)
-	}
-	op.ID, op.UID = id, found[0].uid
-	op.shareGroups()
-	slices.SortStableFunc(op.all, func(a, b *Item) int { return cmp.Compare(a.N, b.N) })
-	return op, op.parts[0].orAsOwner(op.survey)
-}
-
-// read opens the part and returns its record, which is empty if it has none and
-// holds nothing. It returns nil for a part that is gone or has been seen.
-func (p *part) read(lock bool, seen map[[2]uint64]bool) (*record, error) {
-	flags := unix.O_RDONLY
-	if lock {
-		flags = unix.O_RDWR | unix.O_APPEND
-	}
-	err := p.orAsOwner(func() error {
-		err := p.open(flags)
-		if err != nil {
-			p.close()
-		}
-		return err
-	})
-	if errors.Is(err, unix.ENOENT) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	dir, err := fsys.Fstat(p.dir)
-	if err != nil || seen[[2]uint64{dir.Dev, dir.Ino}] {
-		return nil, err
-	}
-	seen[[2]uint64{dir.Dev, dir.Ino}] = true
-	if lock {
-		if err := p.lock(); err != nil {
-			return nil, err
-		}
-		if _, err := fsys.LstatAt(p.owner, p.name); errors.Is(err, unix.ENOENT) {
-			return nil, nil // whoever held the lock has finished it off
-		}
-	}
-	rec, err := &record{}, errNoRecord
-	if p.record != nil {
-		rec, err = parseRecord(io.NewSectionReader(p.record, 0, maxRecordSize))
-	}
-	if errors.Is(err, errNoRecord) {
-		if empty, _ := fsys.IsEmptyAt(p.dir, filesName); empty || p.files < 0 {
-			p.recordStat.Mtime = dir.Mtime
-			return &record{}, nil
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	for _, it := range rec.items {
-		it.part, it.Path = p, text.Name(p.absolute(string(it.Path)))
-		if it.To != "" {
-			it.To = text.Name(p.absolute(string(it.To)))
-		}
-	}
-	return rec, nil
+	return fsys.Join(cmp.Or(it.hiddenIn, dir), keptName(op.ID, it))
 }
 
 // survey fills Items from the disk.
-func (op *Operation) survey() error {
+func (op *Operation) survey() {
 	op.Items = nil
 	for _, it := range op.all {
 		if op.pending(it) {
 			op.Items = append(op.Items, it)
 		}
 	}
-	return nil
 }
 
 // pending reports whether an item may need undoing. What cannot be seen may.
@@ -208,11 +170,8 @@ func (op *Operation) pending(it *Item) bool {
 	case it.Settled:
 		return false
 	case it.Holds():
-		if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); it.part.files >= 0 && !errors.Is(err, unix.ENOENT) {
-			return true
-		}
 		// A hidden file that is missing may have gone elsewhere with its folder.
-		return !absent(op.keptPath(it)) || (it.Kept && !it.Free && !it.Was.isAt(string(it.Path)))
+		return op.holds(it) || (it.Kept && !it.Free && !it.Was.isAt(string(it.Path)))
 	case it.Kind == Folder:
 		return absent(string(it.Path))
 	case it.Kind == Copied:
@@ -222,11 +181,28 @@ func (op *Operation) pending(it *Item) bool {
 	return (err == nil && it.movedTo(st)) || (err != nil && !isAbsence(err)) || (it.Kind == Moved && absent(string(it.Path)))
 }
 
+// holds reports whether the item's file is in the trash or hidden in its folder, or cannot be seen.
+func (op *Operation) holds(it *Item) bool {
+	_, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N))
+	return (it.part.files >= 0 && !errors.Is(err, unix.ENOENT)) || !absent(op.keptPath(it))
+}
+
+// vanished returns the items that another program has taken out of the trash. That can be told only from
+// a record that settles each item which is gone for a good reason, and only until an undo begins.
+func (op *Operation) vanished() (items []*Item) {
+	for _, it := range op.all {
+		ending := it.part.content.ending
+		canTell := ending != nil && ending.Items > 0 && !op.undoing && !op.Purging
+		if canTell && it.Holds() && !it.Settled && !op.pending(it) && !it.Was.isAt(string(it.Path)) {
+			items = append(items, it)
+		}
+	}
+	return items
+}
+
 // isReplaced reports whether path holds the file that the operation replaced there, rather than a copy.
 func (op *Operation) isReplaced(path string) bool {
-	return slices.ContainsFunc(op.all, func(it *Item) bool {
-		return it.Kind == Overwritten && string(it.Path) == path && it.Was.isAt(path)
-	})
+	return slices.ContainsFunc(op.replaced[text.Name(path)], func(was Identity) bool { return was.isAt(path) })
 }
 
 func absent(path string) bool {
@@ -251,12 +227,24 @@ func (op *Operation) close() {
 	}
 }
 
+// IsClosed reports whether an undo or a purge has ended the operation, so that only its empty folders are left.
+func (op *Operation) IsClosed() bool {
+	return len(op.Items) == 0 && (op.Version == 0 || slices.ContainsFunc(op.parts, func(p *part) bool { return p.content.closed }))
+}
+
 // discard removes the operation's folders, which must hold no files.
 func (op *Operation) discard() error {
-	var failures error
+	failures := op.clearDebris(context.Background(), new(atomic.Int64))
+	// The next loop gives up each lock before its part is gone, and may be cut short by a crash.
+	_ = op.parts[0].asOwner(func() error {
+		for _, p := range op.parts {
+			_ = p.write(encode(note{Event: eventClosed}))
+		}
+		return nil
+	})
 	for _, p := range op.parts {
-		if err := p.discard(); err != nil {
-			failures = errors.Join(failures, fmt.Errorf("cannot remove %s: %s", text.Quote(p.path()), text.Cause(err)))
+		if err := p.orAsOwner(p.discard); err != nil {
+			failures = errors.Join(failures, &removeError{p.path(), err})
 		}
 		forget(p.store)
 	}

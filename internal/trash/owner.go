@@ -4,39 +4,142 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/store"
 )
 
-// asOwner runs do with the rights of the part's owner, if the caller is root and
-// they are not. Whatever an edited record then says, root does nothing that its
-// author could not. It also gets past NFS's root squash. The change is process-wide.
-func (p *part) asOwner(do func() error) error {
-	if os.Geteuid() != 0 || p.uid == 0 {
+// credentials are an identity for root to act under. The first group is the primary one.
+type credentials struct {
+	uid    uint32
+	groups []int
+}
+
+// run runs do under c, if the caller is root. The change is process-wide.
+func (c credentials) run(do func() error) error {
+	if os.Geteuid() != 0 || (c.uid == 0 && len(c.groups) == 0) {
 		return do()
 	}
 	saved, err := syscall.Getgroups()
 	if err != nil {
 		return err
 	}
-	gid, groups := os.Getegid(), p.ownerGroups()
+	gid := os.Getegid()
 	defer func() {
 		if err := errors.Join(syscall.Seteuid(0), syscall.Setegid(gid), syscall.Setgroups(saved)); err != nil {
 			panic("cannot return to root: " + err.Error())
 		}
 	}()
-	if err := errors.Join(syscall.Setgroups(groups), syscall.Setegid(groups[0]), syscall.Seteuid(int(p.uid))); err != nil {
-		return fmt.Errorf("cannot act as user %d: %w", p.uid, err)
+	// NFS passes on only the first 16.
+	var groups []int
+	for _, g := range c.groups {
+		if !slices.Contains(groups, g) {
+			groups = append(groups, g)
+		}
+	}
+	if len(groups) == 0 {
+		groups = []int{store.Nobody}
+	}
+	if err := errors.Join(syscall.Setgroups(groups), syscall.Setegid(groups[0]), syscall.Seteuid(int(c.uid))); err != nil {
+		return fmt.Errorf("cannot act as user %d: %w", c.uid, err)
 	}
 	return do()
 }
 
-// orAsOwner runs do, and again as the owner if the caller is a squashed root.
+// asOwner runs do with the rights of the part's owner, if the caller is root and
+// they are not. Whatever an edited record then says, root does nothing that its
+// author could not. It also gets past NFS's root squash.
+func (p *part) asOwner(do func() error) error {
+	if os.Geteuid() != 0 || p.uid == 0 {
+		return do()
+	}
+	return credentials{p.uid, p.ownerGroups()}.run(do)
+}
+
+// orAsOwner runs do, and again as the owner if the caller is a squashed root. It is for
+// what root would do itself, so it also takes the groups that the way to the store needs.
 func (p *part) orAsOwner(do func() error) error {
-	err := do()
-	if errors.Is(err, unix.EACCES) && os.Geteuid() == 0 && p.uid != 0 {
+	if !p.squashed {
+		err := do()
+		if !isDenial(err) || os.Geteuid() != 0 || p.uid == 0 {
+			return err
+		}
+		p.squashed = true
+	}
+	return credentials{p.uid, append(insider(p.store).groups, p.groups...)}.run(do)
+}
+
+// asOwnerIfSquashed is orAsOwner for work that reports no denial.
+func (p *part) asOwnerIfSquashed(do func() error) error {
+	if p.squashed {
 		return p.asOwner(do)
 	}
-	return err
+	return do()
+}
+
+func isDenial(err error) bool { return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) }
+
+// insider returns an identity under which a squashed root can list the folder at path: that of the
+// owners of the closed folders on the way. Squashing spares every id but root's own.
+func insider(path string) (c credentials) {
+	if os.Geteuid() != 0 {
+		return c
+	}
+	for _, dir := range above([]string{path}) {
+		_ = c.run(func() error {
+			st, err := fsys.Follow(dir)
+			if err != nil || fsys.Access(unix.AT_FDCWD, dir, unix.R_OK|unix.X_OK) == nil {
+				return nil
+			}
+			if st.UID != 0 {
+				c.uid = st.UID
+			}
+			c.groups = slices.Insert(c.groups, 0, int(st.GID))
+			return nil
+		})
+	}
+	return c
+}
+
+// orAsInsider runs do, and if that is denied to a squashed root, again as someone who can reach path.
+func orAsInsider(path string, do func() error) error {
+	if err := do(); !isDenial(err) || os.Geteuid() != 0 {
+		return err
+	}
+	return insider(path).run(do)
+}
+
+// WithGroupsFor runs do as the caller. A squashed root gets the groups that open the stores, and stays root.
+func WithGroupsFor(stores []string, do func() error) error {
+	var c credentials
+	for _, path := range stores {
+		c.groups = append(c.groups, insider(path).groups...)
+		if os.Geteuid() != 0 {
+			break
+		}
+		_ = c.run(func() error {
+			if st, err := fsys.Lstat(path); err == nil && fsys.Access(unix.AT_FDCWD, path, unix.W_OK) != nil {
+				c.groups = append(c.groups, int(st.GID))
+			}
+			return nil
+		})
+	}
+	return c.run(do)
+}
+
+// Physical returns the absolute path, free of links, of as much of path as exists, followed by the rest.
+func Physical(path string) (physical string, err error) {
+	resolve := func() error {
+		existing, missing, err := fsys.ResolveExisting(path)
+		physical = filepath.Join(existing, missing)
+		return err
+	}
+	absolute, _ := filepath.Abs(path)
+	err = orAsInsider(absolute, resolve)
+	return physical, err
 }

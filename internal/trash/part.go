@@ -2,12 +2,14 @@ package trash
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,14 +26,28 @@ type part struct {
 	store string
 	uid   uint32
 	name  string // the id, perhaps with purgingSuffix
+	// account names the owner's folder where that is not uid, as in a copy that another person made.
+	account string
 
 	// While open:
 	owner, dir, files int
 	record            *os.File
+	// storeLock is open once a step has locked the store.
+	storeLock   *os.File
+	lockIsStuck bool
+
+	// Once read:
+	content      *record
+	readOnly     bool
+	isCopy       bool
+	hasNewInodes bool
+	// squashed is set once root has been denied the part.
+	squashed bool
 
 	recordStat fsys.Stat
 	steps      int             // taken by the command that is writing it
 	unvouched  map[uint32]bool // the writer's groups for which the part has no token yet
+	noted      map[string]bool // folders whose access the record has
 	groups     []int           // for which some part of the operation has a token
 }
 
@@ -40,22 +56,35 @@ func (p *part) base() string {
 	return dir
 }
 
-func (p *part) path() string { return fmt.Sprintf("%s/%d/%s", p.store, p.uid, p.name) }
+func (p *part) path() string { return p.store + "/" + p.ownerName() + "/" + p.name }
 
-// openOwner opens uid's folder in a store, provided that it is theirs and theirs alone.
-func openOwner(storePath string, uid uint32, create bool) (int, error) {
-	top, err := store.Open(storePath, create)
+func (p *part) id() string { return strings.TrimSuffix(p.name, purgingSuffix) }
+
+func (p *part) ownerName() string { return cmp.Or(p.account, strconv.FormatUint(uint64(p.uid), 10)) }
+
+// unopened returns the part as it was before it was opened.
+func (p *part) unopened() *part {
+	return &part{store: p.store, uid: p.uid, name: p.name, account: p.account, isCopy: p.isCopy, squashed: p.squashed, owner: -1, dir: -1, files: -1}
+}
+
+// openOwner opens the owner's folder in the store, provided that it is theirs and theirs alone.
+func (p *part) openOwner(create bool) (int, error) {
+	top, err := store.Open(p.store, create)
 	if err != nil {
 		return -1, err
 	}
 	defer fsys.Close(top)
-	name := strconv.FormatUint(uint64(uid), 10)
+	name, uid := p.ownerName(), p.uid
 	if create {
 		if err := mkdirExact(top, name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
 			return -1, err
 		}
 	}
 	fd, err := fsys.OpenDirAt(top, name)
+	if create && errors.Is(err, unix.ENOENT) {
+		fsys.RefreshAt(top, ".") // another NFS client has just made it
+		fd, err = fsys.OpenDirAt(top, name)
+	}
 	if err != nil {
 		return -1, err
 	}
@@ -73,7 +102,7 @@ func openOwner(storePath string, uid uint32, create bool) (int, error) {
 // create makes the part, and leaves it open and locked.
 func (p *part) create() (err error) {
 	p.owner, p.dir, p.files = -1, -1, -1
-	if p.owner, err = openOwner(p.store, p.uid, true); err != nil {
+	if p.owner, err = p.openOwner(true); err != nil {
 		return err
 	}
 	if err = mkdirExact(p.owner, p.name, 0o700); err != nil {
@@ -97,10 +126,11 @@ func (p *part) create() (err error) {
 	return nil
 }
 
-// open opens an existing part. A missing record or files folder is left nil or -1.
-func (p *part) open(flags int) (err error) {
+// open opens an existing part, for writing if that is wanted and possible. A missing
+// record or files folder is left nil or -1.
+func (p *part) open(write bool) (err error) {
 	p.owner, p.dir, p.files, p.record = -1, -1, -1, nil
-	if p.owner, err = openOwner(p.store, p.uid, false); err != nil {
+	if p.owner, err = p.openOwner(false); err != nil {
 		return err
 	}
 	if p.dir, err = fsys.OpenDirAt(p.owner, p.name); err != nil {
@@ -109,7 +139,14 @@ func (p *part) open(flags int) (err error) {
 	if p.files, err = fsys.OpenDirAt(p.dir, filesName); err != nil && !errors.Is(err, unix.ENOENT) {
 		return err
 	}
-	p.record, p.recordStat, err = fsys.OpenFileAt(p.dir, recordName, flags, 0)
+	p.readOnly = fsys.Access(p.dir, ".", unix.W_OK) != nil
+	if write && !p.readOnly {
+		p.record, p.recordStat, err = fsys.OpenFileAt(p.dir, recordName, unix.O_RDWR|unix.O_APPEND, 0)
+		p.readOnly = errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) // NFS remembers what it allowed a minute ago
+	}
+	if !write || p.readOnly {
+		p.record, p.recordStat, err = fsys.OpenFileAt(p.dir, recordName, unix.O_RDONLY, 0)
+	}
 	switch {
 	case errors.Is(err, unix.ENOENT):
 		return nil
@@ -121,16 +158,16 @@ func (p *part) open(flags int) (err error) {
 
 // lock keeps other commands off the operation. Where there are no locks, renames still keep them safe.
 func (p *part) lock() error {
-	if p.record != nil && !await(int(p.record.Fd())) {
+	if p.record != nil && !p.readOnly && !await(p.record, unix.LOCK_EX) {
 		return errors.New("another command is still working on it")
 	}
 	return nil
 }
 
-// await locks fd where that is possible, and reports false if someone else holds it for too long.
-func await(fd int) bool {
+// await locks f where that is possible, and reports false if someone else holds it for too long.
+func await(f *os.File, how int) bool {
 	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if err := unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
+		if err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
 			return true
 		}
 	}
@@ -138,18 +175,15 @@ func await(fd int) bool {
 }
 
 func (p *part) close() {
-	if p.record != nil {
-		_ = p.record.Close()
-	}
+	_, _ = p.record.Close(), p.storeLock.Close() // either may be nil
 	for _, fd := range []int{p.files, p.dir, p.owner} {
 		fsys.Close(fd)
 	}
-	p.owner, p.dir, p.files, p.record = -1, -1, -1, nil
+	p.owner, p.dir, p.files, p.record, p.storeLock = -1, -1, -1, nil, nil
 }
 
-// discard closes the part and removes it, and then its store, as far as they are empty.
+// discard removes the part, and then its store, as far as they are empty. It can be tried again.
 func (p *part) discard() error {
-	defer p.close()
 	if p.dir >= 0 {
 		if err := fsys.Rmdir(p.dir, filesName); err != nil && !errors.Is(err, unix.ENOENT) {
 			return err
@@ -169,33 +203,42 @@ func (p *part) discard() error {
 		}
 	}
 	if top, err := store.Open(p.store, false); err == nil {
-		_ = fsys.Rmdir(top, strconv.FormatUint(uint64(p.uid), 10))
+		_ = fsys.Rmdir(top, p.ownerName())
 		fsys.Close(top)
 		_ = fsys.At(p.store, fsys.Rmdir)
 	}
 	return nil
 }
 
-// appendLines adds to the record. After a failed write it starts on a new line.
-func appendLines[T Header | Item | note](p *part, durably bool, lines ...T) error {
-	if p.record == nil {
-		return errNoRecord
-	}
+// encode returns lines of a record.
+func encode[T Header | Item | note](lines ...T) []byte {
 	var buf bytes.Buffer
-	if st, err := p.record.Stat(); err == nil && st.Size() > 0 {
-		last := []byte{'\n'}
-		if _, _ = p.record.ReadAt(last, st.Size()-1); last[0] != '\n' {
-			buf.WriteByte('\n')
-		}
-	}
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
 	for _, line := range lines {
-		if err := enc.Encode(line); err != nil {
-			return err
+		_ = enc.Encode(line) // plain values into memory
+	}
+	return buf.Bytes()
+}
+
+// write adds to the record. After a failed write it starts on a new line.
+func (p *part) write(lines []byte) error {
+	if p.record == nil {
+		return errNoRecord
+	}
+	if st, err := p.record.Stat(); err == nil && st.Size() > 0 {
+		last := []byte{'\n'}
+		if _, _ = p.record.ReadAt(last, st.Size()-1); last[0] != '\n' {
+			lines = append([]byte{'\n'}, lines...)
 		}
 	}
-	if _, err := p.record.Write(buf.Bytes()); err != nil || !durably {
+	_, err := p.record.Write(lines)
+	return err
+}
+
+// writeDurably is write that waits for the disk.
+func (p *part) writeDurably(lines []byte) error {
+	if err := p.write(lines); err != nil {
 		return err
 	}
 	if err := p.record.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOTSUP) {
@@ -204,14 +247,26 @@ func appendLines[T Header | Item | note](p *part, durably bool, lines ...T) erro
 	return nil
 }
 
-// writeItems appends items in their stored form.
-func (p *part) writeItems(folders folders, items ...*Item) error {
+// encodeItems returns items in their stored form.
+func (p *part) encodeItems(folders folders, items ...*Item) []byte {
 	stored := make([]Item, len(items))
 	for i, it := range items {
 		stored[i] = *it
 		stored[i].Path, stored[i].To = p.relative(folders, string(it.Path)), p.relative(folders, string(it.To))
+		if it.unplaced != nil {
+			stored[i].Path = text.Name(cmp.Or(it.stored, string(stored[i].Path)))
+		}
+		// A damaged item stays so for as long as it holds anything.
+		if it.Settled || !errors.Is(it.unplaced, errDamagedItem) {
+			stored[i].Sum = stored[i].checksum()
+		}
 	}
-	return appendLines(p, true, stored...)
+	return encode(stored...)
+}
+
+// writeItems durably appends items.
+func (p *part) writeItems(folders folders, items ...*Item) error {
+	return p.writeDurably(p.encodeItems(folders, items...))
 }
 
 func (p *part) relative(folders folders, path string) text.Name {

@@ -20,14 +20,13 @@ func policyPlaces(pol *policy.Policy) (near, deep []string) {
 		if rule.Builtin() {
 			continue
 		}
-		roots := disk.Roots(rule)
-		start := fixedStart(rule)
+		roots, start := rootsOf(pol, disk, rule), fixedStart(rule)
 		near = append(append(near, roots...), start)
 		if rule.Scope != policy.Tree {
 			continue
 		}
 		deep = append(deep, roots...)
-		if start, err := fsys.Resolve(start); err == nil && start != "/" {
+		if start, err := Physical(start); err == nil && start != "/" {
 			deep = append(deep, start)
 		}
 	}
@@ -39,6 +38,21 @@ func policyPlaces(pol *policy.Policy) (near, deep []string) {
 		}
 	}
 	return near, outermost
+}
+
+// rootsOf is disk.Roots, for which a squashed root lists a closed folder as its owner.
+func rootsOf(pol *policy.Policy, disk *policy.Disk, rule *policy.Rule) []string {
+	roots := disk.Roots(rule)
+	if len(roots) > 0 {
+		return roots
+	}
+	if owner := insider(fixedStart(rule)); len(owner.groups) > 0 {
+		_ = owner.run(func() error {
+			roots = pol.OnDisk().Roots(rule)
+			return nil
+		})
+	}
+	return roots
 }
 
 // fullPath returns a rule's path with its home folder spelt out.
@@ -75,23 +89,31 @@ type StoreUsage struct {
 	Operations int
 	// Overdue counts operations that a daily purge would have dropped by now.
 	Overdue int
+	// Damaged lists the operations whose record cannot be read in full.
+	Damaged []string
 	Bytes   int64
 }
 
 // Usage sums up the stores at the top of the policy's trees, without walking them.
-func Usage(ctx context.Context, pol *policy.Policy) ([]StoreUsage, error) {
+// The problems are what could not be read at all.
+func Usage(ctx context.Context, pol *policy.Policy) (usage []StoreUsage, problems []error) {
 	const grace = 48 * time.Hour
-	var usage []StoreUsage
 	search := Search{Policy: pol}
 	for _, op := range search.All(ctx) {
+		if op.InSnapshot() && (op.Copy || op.Due(time.Now())) {
+			continue
+		}
 		for _, p := range op.parts {
 			i := slices.IndexFunc(usage, func(u StoreUsage) bool { return u.Store == p.store })
 			if i < 0 {
 				i, usage = len(usage), append(usage, StoreUsage{Store: p.store})
 			}
 			usage[i].Operations++
-			if time.Since(op.Expires) > grace {
+			if !op.Expires.IsZero() && time.Since(op.Expires) > grace {
 				usage[i].Overdue++
+			}
+			if op.Damaged() {
+				usage[i].Damaged = append(usage[i].Damaged, op.ID)
 			}
 			for _, it := range op.Items {
 				if it.part == p && it.Holds() {
@@ -100,5 +122,5 @@ func Usage(ctx context.Context, pol *policy.Policy) ([]StoreUsage, error) {
 			}
 		}
 	}
-	return usage, ctx.Err()
+	return usage, search.Problems
 }

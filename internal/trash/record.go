@@ -10,12 +10,8 @@
 package trash
 
 import (
-	"bufio"
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
+	"hash/crc32"
 	"strconv"
 	"strings"
 	"time"
@@ -88,8 +84,30 @@ type Item struct {
 	// Free says that no rule protects the file. It came along with others that are protected.
 	Free bool `json:"free,omitempty"`
 
+	// Sum is a checksum of N, Kind, Path and To as they are stored.
+	Sum string `json:"sum,omitempty"`
+
 	part  *part
 	taken bool
+	// stored and storedTo are Path and To as the record spells them.
+	stored, storedTo string
+	// unplaced says why Path cannot be relied on, if it cannot.
+	unplaced error
+	// hiddenIn is where the folder of a hidden file has turned up, if it has been moved.
+	hiddenIn string
+}
+
+// NewItem describes a step on the file at the physical path.
+func NewItem(kind Kind, path string, st fsys.Stat) *Item {
+	it := &Item{Kind: kind, Path: text.Name(path), Was: identify(st)}
+	if !st.IsDir() {
+		it.Files, it.Bytes = 1, st.Size
+	}
+	return it
+}
+
+func (it *Item) checksum() string {
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE(fmt.Appendf(nil, "%d\x00%s\x00%s\x00%s", it.N, it.Kind, it.Path, it.To))), 16)
 }
 
 // Identity is enough to know a file again, on any host.
@@ -111,8 +129,16 @@ func identify(st fsys.Stat) Identity {
 	return id
 }
 
+// number keeps only what tells the file from others.
+func (id Identity) number() Identity {
+	return Identity{Inode: id.Inode, Mode: id.Mode, Btime: id.Btime}
+}
+
 // IsDir reports whether the file is a directory.
 func (id Identity) IsDir() bool { return id.Mode&unix.S_IFMT == unix.S_IFDIR }
+
+// IsRegular reports whether the file is a regular file.
+func (id Identity) IsRegular() bool { return id.Mode&unix.S_IFMT == unix.S_IFREG }
 
 // is reports whether st is the same file, edited or not.
 func (id Identity) is(st fsys.Stat) bool {
@@ -133,53 +159,34 @@ func (id Identity) resembles(st fsys.Stat) bool {
 
 // A note is a line of a record that is not an item.
 type note struct {
+	// Origin tells the part from its copies.
+	Origin *origin `json:"origin,omitempty"`
 	// Peer is another store that holds part of the operation.
 	Peer text.Name `json:"peer,omitempty"`
-	// Event is "finished" when the command has ended, and "undoing" when an undo has begun.
+	// Folder is on the way to an item, and Access is who could enter it.
+	Folder text.Name     `json:"folder,omitempty"`
+	Access *folderAccess `json:"access,omitempty"`
+	// Event is one of the constants below.
 	Event string `json:"event,omitempty"`
+	// With eventFinished, Items is how many the part has. Others are the origins of
+	// further parts that hold protected files, and FreeOthers of those that hold none.
+	Items      int         `json:"items,omitempty"`
+	Others     []text.Name `json:"others,omitempty"`
+	FreeOthers []text.Name `json:"free_others,omitempty"`
 }
 
-type record struct {
-	Header
-	items   []*Item
-	peers   []string
-	undoing bool
-}
+const (
+	eventFinished = "finished" // the command has ended
+	eventUndoing  = "undoing"  // an undo has begun
+	eventClosed   = "closed"   // nothing is left, and the parts are being removed
+)
 
-// parseRecord reads a record. A later line for an item replaces the earlier one.
-// A line that a crash cut short is skipped: nothing was done on the strength of it.
-func parseRecord(r io.Reader) (*record, error) {
-	lines := bufio.NewScanner(io.LimitReader(r, maxRecordSize))
-	lines.Buffer(nil, maxLineSize)
-	var rec record
-	if !lines.Scan() || json.Unmarshal(lines.Bytes(), &rec.Header) != nil {
-		return nil, cmp.Or(lines.Err(), errNoRecord)
-	}
-	if rec.Version != formatVersion {
-		return nil, fmt.Errorf("its record has format version %d, and this rmguard reads version %d", rec.Version, formatVersion)
-	}
-	position := map[int]int{}
-	for lines.Scan() {
-		var line struct {
-			Item
-			note
-		}
-		if json.Unmarshal(lines.Bytes(), &line) != nil {
-			continue
-		}
-		if i, seen := position[line.N]; seen {
-			rec.items[i] = &line.Item
-		} else if line.N > 0 {
-			position[line.N], rec.items = len(rec.items), append(rec.items, &line.Item)
-		} else if line.Peer != "" {
-			rec.peers = append(rec.peers, string(line.Peer))
-		}
-		rec.undoing = rec.undoing || line.Event == "undoing"
-	}
-	return &rec, lines.Err()
+// An origin is where a part was made.
+type origin struct {
+	// Store is absolute, as the writer saw it. Folder is the part's own folder.
+	Store  text.Name `json:"store"`
+	Folder Identity  `json:"folder"`
 }
-
-var errNoRecord = errors.New("its record is missing or damaged")
 
 // keptName is the name of an item that stays in its own folder. It ends with as
 // much of the old name as fits, for a person who recovers it by hand.

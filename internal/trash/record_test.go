@@ -45,7 +45,7 @@ func TestVersion1StillOpens(t *testing.T) {
 		t.Fatalf("read %+v with %v", ops, search.Problems)
 	}
 	for _, op := range ops {
-		if r, err := trash.Undo(op, search.Policy); err != nil || len(r.Conflicts) > 0 {
+		if r, err := op.Undo(t.Context()); err != nil || len(r.Conflicts) > 0 {
 			t.Fatalf("%+v, %v", r, err)
 		}
 	}
@@ -56,16 +56,24 @@ func TestVersion1StillOpens(t *testing.T) {
 	}
 }
 
-func TestARecordThatCannotBeReadIsNamedAndLeftAlone(t *testing.T) {
-	for record, want := range map[string]string{`{"version":2,"id":"x"}` + "\n": "format version 2", `{"vers`: "damaged", "": "damaged"} {
-		t.Run(want, func(t *testing.T) {
-			tree, owner := fixtureTree(t)
-			testenv.Must(t, os.WriteFile(owner+"/"+removal+"/record.jsonl", []byte(record), 0o600))
-			search := trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}
-			if ops := search.All(t.Context()); len(ops) != 1 || len(search.Problems) != 1 || !strings.Contains(search.Problems[0].Error(), want) {
-				t.Errorf("read %d operations with %v", len(ops), search.Problems)
-			}
-		})
+func TestANewerRecordIsNamedAndLeftAlone(t *testing.T) {
+	tree, owner := fixtureTree(t)
+	testenv.Must(t, os.WriteFile(owner+"/"+removal+"/record.jsonl", []byte(`{"version":2,"id":"x"}`+"\n"), 0o600))
+	search := trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}
+	if ops := search.All(t.Context()); len(ops) != 1 || len(search.Problems) != 1 || !strings.Contains(search.Problems[0].Error(), "format version 2") {
+		t.Errorf("read %d operations with %v", len(ops), search.Problems)
+	}
+}
+
+func TestFilesWithoutARecordAreCountedAndNeverDue(t *testing.T) {
+	for _, record := range []string{`{"vers`, ""} {
+		tree, owner := fixtureTree(t)
+		testenv.Must(t, os.WriteFile(owner+"/"+removal+"/record.jsonl", []byte(record), 0o600))
+		op, err := (&trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}).ByID(t.Context(), removal)
+		testenv.Must(t, err)
+		if files, bytes := op.Totals(); !op.Damaged() || files != 2 || bytes != 8 || op.Due(time.Now().AddDate(100, 0, 0)) {
+			t.Errorf("%q was read as %+v", record, op)
+		}
 	}
 }
 
@@ -88,7 +96,10 @@ func FuzzRecord(f *testing.F) {
 		search := trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}
 		for _, op := range search.All(t.Context()) {
 			op.Touches(tree)
-			if err := trash.Purge(t.Context(), op, new(atomic.Int64)); err != nil {
+			purge := op.PurgeAll()
+			purge.Named = true
+			// A record may tell of a hidden file that never was.
+			if done, err := purge.Run(t.Context(), new(atomic.Int64)); !done.Whole {
 				t.Errorf("%s was read but not purged: %v", op.ID, err)
 			}
 		}

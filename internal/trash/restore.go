@@ -7,28 +7,27 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/store"
-	"github.com/rmguard/rmguard/internal/survey"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/policy"
 )
 
-// Restore brings back what an operation took from the given physical paths, or
+// Restore brings back what the operation took from the given physical paths, or
 // with none, all that it holds. With a folder in to, each path's last name appears
 // there instead; on another file system that is a copy, and the trash keeps the original.
-func Restore(op *Operation, pol *policy.Policy, paths []string, to string) (Result, error) {
-	r, err := lockedRestorer(op, pol)
+func (op *Operation) Restore(ctx context.Context, paths []string, to string) (Result, error) {
+	r, err := lockedRestorer(op, to == "")
 	if err != nil {
 		return Result{}, err
 	}
 	defer r.op.close()
 	all := func() error {
+		defer r.stages.remove()
 		if len(paths) == 0 {
+			r.reportLosses()
 			common := r.op.commonFolder()
 			r.restore(common, cmp.Or(to, common), to != "")
 		}
@@ -46,10 +45,10 @@ func Restore(op *Operation, pol *policy.Policy, paths []string, to string) (Resu
 	} else {
 		err = all() // the caller chose the place, so the caller's rights apply
 	}
-	if err == nil && len(r.Conflicts) == 0 && !slices.ContainsFunc(r.op.all, r.op.pending) {
-		err = r.op.parts[0].orAsOwner(r.op.discard)
+	if len(paths) == 0 {
+		r.reportGaps()
 	}
-	return r.Result, err
+	return r.finish(ctx, err, false)
 }
 
 // commonFolder returns the deepest folder that held all the operation's items.
@@ -83,7 +82,7 @@ func (r *restorer) restore(path, place string, elsewhere bool) {
 		}
 		dest := filepath.Join(place, source[len(path):])
 		before := len(r.Conflicts)
-		switch err := r.extract(it, source, dest, elsewhere); {
+		switch err := r.extract(it, source, dest, path, elsewhere); {
 		case errors.Is(err, errNotHeld):
 			continue
 		case err != nil:
@@ -108,65 +107,55 @@ func notHeld(err error) error {
 	return err
 }
 
-// extract moves what was at source, which is the item or lies in it, to dest.
-func (r *restorer) extract(it *Item, source, dest string, elsewhere bool) error {
+// extract moves what was at source, which is the item or lies in it, to dest. wanted is the path that was asked for.
+func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool) error {
 	if store.Contains(dest) {
 		return errors.New("that is inside a trash")
 	}
 	if err := r.permitted(it); err != nil && !elsewhere {
 		return err
 	}
-	dir, _ := fsys.Split(string(it.Path))
-	home, _ := fsys.OpenPhysical(dir)
-	defer fsys.Close(home)
-	fd, name, err := locate(r.op.ID, it, home)
-	if err != nil {
-		return notHeld(err)
-	}
-	// Folders that have to be made are no more open than any that the file was behind.
-	like := it.Parent
-	for _, next := range strings.Split(source[len(it.Path):], "/")[1:] {
-		sub, err := fsys.OpenPathAt(fd, name)
-		if err != nil {
-			return notHeld(err)
-		}
-		defer fsys.Close(sub)
-		st, err := fsys.Fstat(sub)
-		if err != nil {
-			return err
-		}
-		fd, name, like = sub, next, behind(like, identify(st))
-	}
-	st, err := fsys.LstatAt(fd, name)
-	if err != nil {
-		return notHeld(err)
-	}
-	destDir, destName := fsys.Split(dest)
 	if elsewhere {
-		// The record may be someone else's, and must not hand out a folder here.
-		like.UID, like.Mode = uint32(os.Geteuid()), like.Mode&0o755
+		_ = r.op.followHidden(context.Background(), it) // a file that stays lost is reported below
 	}
-	parent, err := openOrMake(destDir, like)
+	held, err := r.op.openHeld(it, source)
+	if err != nil {
+		return notHeld(err)
+	}
+	defer held.close()
+	destDir, destName := fsys.Split(dest)
+	var parent int
+	if elsewhere {
+		// New folders are no more open than any that the file was behind. The record
+		// may be someone else's, and must not hand out a folder here.
+		sourceDir, _ := fsys.Split(source)
+		like := narrowest(it.way(sourceDir, held.passed))
+		like.UID, like.Mode = uint32(os.Geteuid()), like.Mode&0o755
+		parent, err = openOrMake(destDir, allLike(like))
+	} else {
+		parent, err = r.openWay(it, destDir, held.passed)
+	}
 	if err != nil {
 		return err
 	}
 	defer fsys.Close(parent)
-	var size survey.Tally
-	if from, err := fsys.PathOf(fd); err == nil {
-		size = survey.Count(context.Background(), fsys.Join(from, name), st)
-	}
-	err = r.merge(fd, name, parent, destName, dest)
+	size := held.count(context.Background())
+	err = r.merge(held.dir, held.name, parent, destName, dest)
 	if errors.Is(err, unix.EXDEV) && elsewhere {
 		if _, taken := fsys.LstatAt(parent, destName); taken == nil {
 			return errTaken
 		}
-		err = copyAs(fd, name, parent, destName, scratchName(r.op.ID, it))
-		r.Files, r.Bytes = r.Files+size.Files, r.Bytes+size.Bytes
+		r.stageHeld(it.part, wanted, parent)
+		err = r.copyAs(held.dir, held.name, parent, destName, scratchName(r.op.ID, it), true)
 	} else if err == nil {
+		if _, err := fsys.LstatAt(held.dir, held.name); err == nil {
+			left := held.count(context.Background())
+			size.Files, size.Bytes = size.Files-left.Files, size.Bytes-left.Bytes
+		}
+		held.deduct(it, size)
+	}
+	if err == nil {
 		r.Files, r.Bytes = r.Files+size.Files, r.Bytes+size.Bytes
-		it.Files, it.Bytes = max(0, it.Files-size.Files), max(0, it.Bytes-size.Bytes)
-		_ = it.part.writeItems(r.folders, it) // the counts only inform
-		r.settleKept(it)
 	}
 	return err
 }

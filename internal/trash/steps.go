@@ -3,6 +3,7 @@ package trash
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 
@@ -15,6 +16,10 @@ import (
 
 // Put takes the entry name of dirFD, which it describes, out of its place.
 func (j *Journal) Put(it *Item, dirFD int, name string) error {
+	if it.Kind == Removed && !it.Was.IsDir() {
+		// Otherwise a third file could take the name while an mv is about to replace this one.
+		defer it.part.lockStore(unix.LOCK_SH)()
+	}
 	err := fsys.Rename(dirFD, name, it.part.files, strconv.Itoa(it.N))
 	if err != nil {
 		// A rename within one folder needs no room, no second mount and no right to the entry itself.
@@ -22,7 +27,7 @@ func (j *Journal) Put(it *Item, dirFD int, name string) error {
 		it.Kept = err == nil
 	}
 	if err == nil {
-		it.part.steps++
+		j.Done(it)
 		return nil
 	}
 	switch errno, _ := errors.AsType[unix.Errno](err); errno {
@@ -32,14 +37,23 @@ func (j *Journal) Put(it *Item, dirFD int, name string) error {
 	return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(err))
 }
 
-// Exclude keeps other commands that use the item's store from replacing a file until
-// done is called. What one of them put there after Secure would be lost.
-func (j *Journal) Exclude(it *Item) (done func()) {
-	fd, err := store.Open(it.part.store, false)
-	if err == nil {
-		await(fd) // a colleague who holds the lock for ever must not stop all work
+// Exclude keeps other commands that use the item's store from replacing or removing a file
+// until done is called. What one of them put there after Secure would be lost.
+func (j *Journal) Exclude(it *Item) (done func()) { return it.part.lockStore(unix.LOCK_EX) }
+
+func (p *part) lockStore(how int) (unlock func()) {
+	if p.storeLock == nil {
+		fd, err := store.Open(p.store, false)
+		if err != nil {
+			return func() {}
+		}
+		p.storeLock = os.NewFile(uintptr(fd), p.store)
 	}
-	return func() { fsys.Close(fd) }
+	// A colleague who holds the lock for ever must not stop all work.
+	if !p.lockIsStuck && !await(p.storeLock, how) {
+		p.lockIsStuck = true
+	}
+	return func() { _ = unix.Flock(int(p.storeLock.Fd()), unix.LOCK_UN) }
 }
 
 // Secure makes sure that the file at path survives being replaced. If it can, it
@@ -49,7 +63,7 @@ func (j *Journal) Secure(it *Item, path string) (stays bool, err error) {
 		if stays = unix.Linkat(dirFD, name, it.part.files, strconv.Itoa(it.N), 0) == nil; !stays {
 			return j.Put(it, dirFD, name)
 		}
-		it.part.steps++
+		j.Done(it)
 		return nil
 	})
 	return stays, err
@@ -65,7 +79,7 @@ func (j *Journal) Release(it *Item, path string) {
 		return putBack(fd, held, dirFD, name)
 	})
 	if err == nil {
-		it.Kept = false
+		it.Kept, it.taken = false, false
 		it.part.steps--
 	}
 }
@@ -80,7 +94,7 @@ func inFolder(path string, do func(dirFD int, name string) error) error {
 	return do(fd, name)
 }
 
-// Done notes that a step which leaves nothing in the trash has been taken.
+// Done notes that a step has been taken. Put and Secure do so themselves.
 func (j *Journal) Done(it *Item) {
 	it.taken = true
 	it.part.steps++

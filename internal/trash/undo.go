@@ -1,6 +1,7 @@
 package trash
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,8 +11,8 @@ import (
 
 	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/survey"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/policy"
 )
 
 // Conflict is something that could not be put back. It stays where it is.
@@ -29,11 +30,18 @@ type Result struct {
 	Files     int64       `json:"files"`
 	Bytes     int64       `json:"bytes"`
 	Conflicts []Conflict  `json:"conflicts"`
+	// Remains is set if the operation is not over.
+	Remains bool `json:"-"`
+	// Notes are what else the person should know.
+	Notes []string `json:"-"`
 }
 
 var (
-	errTaken   = errors.New("something else has this name now")
-	errPurging = errors.New("a purge of it has begun, so its files are no longer whole")
+	errTaken = errors.New("something else has this name now")
+	// ErrReadOnly says that files can only be copied out of the operation.
+	ErrReadOnly   = errors.New("its trash is read-only")
+	errOutOfReach = errors.New("the trash that holds its files has been moved, purged or is out of reach; if it was moved, run this again from inside it")
+	errPurging    = errors.New("a purge of it has begun, so its files are no longer whole")
 )
 
 // A restorer puts back the files of one locked operation.
@@ -42,55 +50,104 @@ type restorer struct {
 	op      *Operation
 	trashes []string // the policy's trash folders, physical
 	folders folders  // as they were before the first step
+	// opened holds the folders that have been made fit to take files back.
+	opened map[string]bool
+	stages stages
 }
 
 // lockedRestorer reads op again under its locks. The caller closes r.op.
-func lockedRestorer(op *Operation, pol *policy.Policy) (*restorer, error) {
-	op, err := load(op.parts, true)
+func lockedRestorer(op *Operation, inPlace bool) (*restorer, error) {
+	op, err := op.locked()
 	if err != nil {
 		return nil, err
 	}
-	if op.Purging {
+	if op.Purging || (inPlace && op.ReadOnly()) {
 		op.close()
-		return nil, errPurging
-	}
-	r := &restorer{op: op, folders: folders{}, Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}}}
-	for _, dir := range trashFolders(pol) {
-		if path, err := fsys.Resolve(dir); err == nil {
-			r.trashes = append(r.trashes, path)
+		if op.Purging {
+			return nil, errPurging
 		}
+		return nil, ErrReadOnly
 	}
+	r := &restorer{op: op, folders: folders{}, opened: map[string]bool{}, Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}}}
+	r.trashes = op.search.physicalTrashFolders()
 	return r, nil
 }
 
-// Undo reverses a whole operation as far as it can without overwriting. With no
+// Undo reverses the whole operation as far as it can without overwriting. With no
 // conflicts the operation is gone afterwards; otherwise Undo can be run again.
-func Undo(op *Operation, pol *policy.Policy) (Result, error) {
-	r, err := lockedRestorer(op, pol)
+func (op *Operation) Undo(ctx context.Context) (Result, error) {
+	r, err := lockedRestorer(op, true)
 	if err != nil {
 		return Result{}, err
 	}
 	defer r.op.close()
 	err = r.op.parts[0].asOwner(func() error {
-		if !r.op.undoing {
+		if r.reportLosses(); !r.op.undoing {
 			// Run again after a crash, a bare undo must finish this operation, not start on an older one.
-			_ = appendLines(r.op.parts[0], false, note{Event: "undoing"})
+			_ = r.op.parts[0].write(encode(note{Event: eventUndoing}))
+			r.op.undoing = true
 		}
-		for _, it := range r.op.all {
-			dir, _ := fsys.Split(string(it.Path))
-			r.folders.stat(dir)
-		}
+		r.survey()
 		for _, it := range slices.Backward(r.op.all) {
 			r.undo(it)
 		}
+		r.stages.remove()
 		r.restoreFolderTimes()
 		return nil
 	})
 	slices.Reverse(r.Restored)
 	slices.Reverse(r.Conflicts)
-	if err == nil && len(r.Conflicts) == 0 {
-		err = r.op.parts[0].orAsOwner(r.op.discard)
+	r.reportGaps()
+	return r.finish(ctx, err, true)
+}
+
+// survey notes how the items' folders stand, and clears them of what a killed undo has left.
+func (r *restorer) survey() {
+	for _, it := range r.op.all {
+		dir, _ := fsys.Split(string(it.Path))
+		if _, seen := r.folders[dir]; seen {
+			continue
+		}
+		if r.folders.stat(dir); it.Kind == Copied {
+			removeStage(dir, r.op.ID)
+		}
 	}
+}
+
+// reportLosses names the files that are probably gone for good. Only the
+// first undo does, so that they do not hold the operation open for ever.
+func (r *restorer) reportLosses() {
+	for _, it := range slices.Backward(r.op.vanished()) {
+		r.conflict(string(it.Path), errors.New("another program has taken it out of the trash"))
+	}
+	for _, path := range r.op.MissingFree {
+		// Deleting an unprotected folder is anyone's right, so this is no conflict.
+		r.Notes = append(r.Notes, "its unprotected files did not come back: they went to "+text.Quote(path)+", which has been deleted or moved")
+	}
+}
+
+// reportGaps counts as conflicts the steps that cannot even be tried.
+func (r *restorer) reportGaps() {
+	for _, path := range r.op.Missing {
+		dir, _ := fsys.Split(path)
+		r.conflict(dir, errOutOfReach)
+	}
+	for _, p := range r.op.parts {
+		if p.content.lost > 0 {
+			r.conflict(p.base(), fmt.Errorf("%s is damaged, and %s cannot be read", text.Quote(p.path()+"/"+recordName), text.Plural(int64(p.content.lost), "step")))
+		}
+	}
+}
+
+// finish removes the operation if nothing is left of it. With all, every step has been tried.
+func (r *restorer) finish(ctx context.Context, err error, all bool) (Result, error) {
+	r.op.renewOlder(ctx)
+	whole := len(r.op.Missing)+r.op.lostSteps() == 0 && (all || !slices.ContainsFunc(r.op.all, r.op.pending))
+	if err == nil && len(r.Conflicts) == 0 && whole {
+		r.Remains = r.op.Copy || len(r.op.MissingFree) > 0
+		return r.Result, r.op.discard()
+	}
+	r.Remains = true
 	return r.Result, err
 }
 
@@ -108,15 +165,27 @@ func (r *restorer) undo(it *Item) {
 		r.conflict(string(it.Path), err)
 	case len(r.Conflicts) == before:
 		r.Restored, r.Files, r.Bytes = append(r.Restored, it.Path), r.Files+it.Files, r.Bytes+it.Bytes
-		r.settleKept(it)
+		// While an undo runs, absence from the trash says enough.
+		if it.Holds() && (it.Kept || !r.op.undoing) && !r.op.holds(it) {
+			it.Settled = true
+			it.update()
+		}
+	case it.Holds():
+		r.countMerged(it)
 	}
 }
 
-// settleKept notes that a hidden file has been given back, which its absence alone does not show.
-func (r *restorer) settleKept(it *Item) {
-	if it.Kept && absent(r.op.keptPath(it)) {
-		it.Settled = true
-		_ = it.part.writeItems(r.folders, it)
+// countMerged counts the files that have come back from a folder of which others are still held.
+func (r *restorer) countMerged(it *Item) {
+	held, err := r.op.openHeld(it, string(it.Path))
+	if err != nil {
+		return
+	}
+	defer held.close()
+	if left := held.count(context.Background()); !left.Partial && left.Files < it.Files {
+		back := survey.Tally{Files: it.Files - left.Files, Bytes: max(0, it.Bytes-left.Bytes)}
+		r.Restored, r.Files, r.Bytes = append(r.Restored, it.Path), r.Files+back.Files, r.Bytes+back.Bytes
+		held.deduct(it, back)
 	}
 }
 
@@ -139,6 +208,12 @@ func (r *restorer) permitted(it *Item) error {
 	dir, _ := fsys.Split(string(it.Path))
 	switch path := string(it.Path); {
 	case path == "/" || store.Contains(path):
+	case it.unplaced != nil:
+		// A folder that is closed to the caller would refuse the file under any name.
+		if err := fsys.Access(unix.AT_FDCWD, dir, unix.W_OK); errors.Is(err, unix.EACCES) {
+			return err
+		}
+		return fmt.Errorf("%w; fetch it with 'rmguard trash restore %s --to DIR'", it.unplaced, r.op.ID)
 	case os.Getuid() != 0, fsys.Within(path, base), slices.Contains(r.trashes, base), IsSpare(it.part.store), it.To != "":
 		return nil
 	case it.Parent.isAt(dir):
@@ -161,10 +236,10 @@ func (r *restorer) step(it *Item) error {
 		}
 	}
 	if it.Kept && absent(r.op.keptPath(it)) {
-		return r.lost(it)
+		return fmt.Errorf("%w. If its folder has been moved, move that back, or fetch it with 'rmguard trash restore %s --to DIR'", r.lost(it), r.op.ID)
 	}
 	dir, name := fsys.Split(string(it.Path))
-	parent, err := openOrMake(dir, it.Parent)
+	parent, err := r.openWay(it, dir, nil)
 	if err != nil {
 		return err
 	}
@@ -178,10 +253,8 @@ func (r *restorer) step(it *Item) error {
 		return r.merge(fd, held, parent, name, string(it.Path))
 	case Folder:
 		return remake(parent, name, it.Was)
-	case Moved, Exchanged, Copied:
-		return r.moveBack(it, parent, name)
 	}
-	return fmt.Errorf("its record has a step of unknown kind %s", text.Quote(string(it.Kind)))
+	return r.moveBack(it, parent, name)
 }
 
 func (r *restorer) moveBack(it *Item, parent int, name string) error {

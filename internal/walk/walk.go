@@ -49,6 +49,8 @@ func (d *Dir[T]) Path() string {
 
 // Visitor receives a tree. Its functions are called from many goroutines, and any may be nil.
 type Visitor[T any] struct {
+	// Avoid is asked before a subdirectory of d is so much as looked at. True skips it.
+	Avoid func(d *Dir[T], name string) bool
 	// Enter is called before a directory is opened. False skips it, with no Leave.
 	Enter func(*Dir[T]) bool
 	// Entries receives the files of a directory. Batches of one directory may be
@@ -223,6 +225,9 @@ func (w *walker[T]) descend(s *strand, d *Dir[T], subdirs []string) {
 		if d.FD = s.top(); d.FD < 0 {
 			w.fail(d, "", unix.ESTALE)
 			return
+		}
+		if w.Avoid != nil && w.Avoid(d, name) {
+			continue
 		}
 		sub := &Dir[T]{Parent: d, Name: name, Depth: d.Depth + 1, FD: -1}
 		var err error

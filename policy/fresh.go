@@ -1,0 +1,156 @@
+package policy
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+
+	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/mounts"
+	"github.com/rmguard/rmguard/internal/walk"
+)
+
+// A guardedShare is what the rules of the policy files have on one NFS server.
+type guardedShare struct {
+	rules []*Rule
+	// top is the deepest folder that holds all their matches, as the server spells it.
+	top string
+}
+
+// NeedsRefresh reports whether path is on an NFS server that may hold a tree.
+func (d *Disk) NeedsRefresh(path string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	_, share := d.shareOf(path)
+	return share != nil
+}
+
+// Refresh makes an NFS client forget stale names on the way to path, and with last also path's
+// own, which may be ".". After another client moves a folder into a tree, its old name still leads to it here.
+//
+// It does so only where NeedsRefresh holds. Each folder costs one call, once;
+// asked reports whether there was one. The caller must then resolve path again.
+func (d *Disk) Refresh(path string, last bool) (asked bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	mount, share := d.shareOf(path)
+	if share == nil {
+		return false
+	}
+	var folders []string
+	for child := path; child != mount.Point; {
+		// A folder that holds every tree gets into one only if the trees are made anew around it.
+		if fsys.Within(share.top, mount.OnVolume(child)) {
+			break
+		}
+		dir, name := fsys.Split(child)
+		if last || child != path {
+			folders = append(folders, dir)
+		}
+		if share.freesAnywhere(name) {
+			break
+		}
+		child = dir
+	}
+	for _, dir := range slices.Backward(folders) {
+		asked = d.probe.refresh(dir) || asked
+	}
+	return asked
+}
+
+// RefreshBeneath is Refresh for all that the folder dir holds. Opening a folder refreshes
+// it, so this has work to do only on a share that is mounted with nocto.
+func (d *Disk) RefreshBeneath(dir string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if mount, share := d.shareOf(dir); share == nil || !mount.NoCloseToOpen {
+		return
+	}
+	fsys.Refresh(dir)
+	_ = walk.Walk(context.Background(), []string{dir}, walk.Visitor[struct{}]{NamesOnly: true, Enter: func(sub *walk.Dir[struct{}]) bool {
+		if sub.Parent != nil {
+			fsys.RefreshAt(sub.Parent.FD, sub.Name)
+		}
+		return true
+	}})
+}
+
+// MountsNFS reports whether there are rules and an NFS mount. Unlike OnNFS, it asks no server.
+func (d *Disk) MountsNFS() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.policy.rules) > 0 && d.prober().table.AnyNFS()
+}
+
+// OnNFS reports whether any tree of the policy files may lie on NFS.
+func (d *Disk) OnNFS() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.ContainsFunc(d.prober().table.Beneath("/"), func(m mounts.Mount) bool {
+		_, share := d.shareOf(m.Point)
+		return share != nil
+	})
+}
+
+// shareOf returns the mount that holds path, and nil unless it is from an NFS server that may hold a tree.
+func (d *Disk) shareOf(path string) (mounts.Mount, *guardedShare) {
+	if len(d.policy.rules) == 0 {
+		return mounts.Mount{}, nil
+	}
+	p := d.prober()
+	mount, isNFS := p.table.NFS(path)
+	if !isNFS {
+		return mount, nil
+	}
+	share, known := d.shares[mount.Volume]
+	if known {
+		return mount, share
+	}
+	p.own = mount.Volume
+	routes := d.trail(trailKey{false, withShares})
+	for _, twin := range p.table.OfVolume(mount) {
+		for _, c := range routes.walk(d.split(twin.Point)) {
+			start := filepath.Join(twin.Root, c.rest.fixedStart())
+			if share == nil {
+				share = &guardedShare{top: start}
+			}
+			for !fsys.Within(start, share.top) {
+				share.top, _ = fsys.Split(share.top)
+			}
+			if !slices.Contains(share.rules, c.route.rule) {
+				share.rules = append(share.rules, c.route.rule)
+			}
+		}
+	}
+	if d.shares == nil {
+		d.shares = map[string]*guardedShare{}
+	}
+	d.shares[mount.Volume] = share
+	return mount, share
+}
+
+// fixedStart returns the names before the pattern's first wildcard, joined by slashes.
+func (p pattern) fixedStart() string {
+	end := slices.IndexFunc(p, func(s segment) bool { return !s.literal() })
+	if end < 0 {
+		end = len(p)
+	}
+	return p[:end].String()
+}
+
+// freesAnywhere reports whether a file of this name is scratch wherever the folders above it have been moved.
+func (s *guardedShare) freesAnywhere(text string) bool {
+	atAnyDepth := func(p pattern) bool { return len(p) == 2 && p[0].deep && p[1].covers(name{text: text}) }
+	return !slices.ContainsFunc(s.rules, func(r *Rule) bool { return !slices.ContainsFunc(r.scratch, atAnyDepth) })
+}
+
+// refresh asks the server about an NFS folder, unless this command has already, and reports whether it did.
+// It waits as long as the command itself would.
+func (p *probe) refresh(dir string) bool {
+	if _, isNFS := p.table.NFS(dir); !isNFS || p.fresh[dir] {
+		return false
+	}
+	fsys.Refresh(dir)
+	p.fresh[dir] = true
+	return true
+}
