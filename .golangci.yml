@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [nfsguest]
 linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, unconvert]
@@ -12,6 +14,8 @@ linters:
         - fmt.Fprint
         - fmt.Fprintf
         - fmt.Fprintln
+    misspell:
+      ignore-rules: [exportfs]
     nolintlint:
       require-explanation: true
       require-specific: true
