@@ -36,6 +36,7 @@ func (l *lab) setUp() {
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	must(build.Run())
 	must(os.Symlink("rmguard", l.bin+"/rm"))
+	must(os.Symlink("rmguard", l.bin+"/mv"))
 	for _, dir := range []string{"home", "free", "asks", "farm"} {
 		must(os.Mkdir(l.path(dir), 0o755))
 	}

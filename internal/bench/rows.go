@@ -27,6 +27,9 @@ func (l *lab) rows(peer string) []row {
 		{"First frame on 1,000,000 files, to 100,000", "flat", 41, l.firstFrame(10 * large), l.firstFrame(large)},
 		{"Undo of a folder of 100,000 files, to 10 files", "flat", 21, l.undo(large), l.undo(10)},
 		{"Preview of 1,000,000 files, to 100,000", "12", 5, l.preview(10 * large), l.preview(large)},
+		{"Guarded `mv` of 48,000 files to another file system, to GNU mv", "none", 5, l.cross(l.bin+"/mv", 48_000), l.cross("/bin/mv", 48_000)},
+		{"The same, to 12,000 files", "4", 5, l.cross(l.bin+"/mv", 48_000), l.cross(l.bin+"/mv", 12_000)},
+		{"Undo of that move, to GNU mv", "none", 5, l.crossBack(48_000), l.cross("/bin/mv", 48_000)},
 	}
 	if peer != "" {
 		rows = append(rows, row{"`rm -f file` by the peer, to GNU rm", "none", 1000, l.files(peer, 10, 1), l.files(systemRm, 10, 1)})
@@ -107,5 +110,34 @@ func (l *lab) preview(n int) side {
 		elapsed, peak := l.until("100%", l.command(10, l.bin+"/rm", "-rf", l.show(n)))
 		l.peak = max(l.peak, peak)
 		return elapsed
+	}
+}
+
+// moveAcross moves n protected files to the file system of the binary, and returns how long that took.
+func (l *lab) moveAcross(mv string, n int) time.Duration {
+	var args []string
+	for _, dir := range []string{l.path("farm/x"), l.bin + "/far"} {
+		must(os.RemoveAll(dir))
+		must(os.MkdirAll(dir, 0o755))
+	}
+	for i := range n {
+		args = append(args, fmt.Sprint("farm/x/", i))
+		must(os.WriteFile(l.path(args[i]), nil, 0o644))
+	}
+	defer l.wantGone(args[n-1])
+	return l.time(0, l.command(10, mv, append(args, l.bin+"/far")...))
+}
+
+func (l *lab) cross(mv string, n int) side {
+	return func() time.Duration {
+		defer l.rmguard("trash", "purge", "--all")
+		return l.moveAcross(mv, n)
+	}
+}
+
+func (l *lab) crossBack(n int) side {
+	return func() time.Duration {
+		l.moveAcross(l.bin+"/mv", n)
+		return l.rmguard("undo")
 	}
 }
