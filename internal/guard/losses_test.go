@@ -54,6 +54,14 @@ func TestUndoFollowsUnprotectedFilesOnAnotherDiskOrSaysSo(t *testing.T) {
 	}
 }
 
+func TestUndoWaitsForUnprotectedFilesThatItCannotRead(t *testing.T) {
+	e := newShow(t, watching).Unprivileged()
+	otherDisk(t, e)
+	wantSilent(t, e.Sh("mkdir $FAR/d; touch $FAR/d/z; rm show/ts2/notes.txt $FAR/d/z; chmod 0 $FAR/d"))
+	e.Run("rmguard", "undo").Want(t, 1, "Restored only 1 file", "out of reach")
+	e.Sh("chmod 755 $FAR/d; rmguard undo; test -e $FAR/d/z").Want(t, 0, "Restored 1 file")
+}
+
 func TestUndoDoesNotTakeAColleaguesFolderFromThem(t *testing.T) {
 	_, first, second := newShare(t)
 	first, second = first.In("show/ts2"), second.In("show/ts2")

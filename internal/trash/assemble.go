@@ -183,7 +183,14 @@ func (op *Operation) findMissing() {
 	}
 	for _, p := range op.parts {
 		if ending := p.content.ending; ending != nil && ending.Items > 0 {
-			op.Missing, op.MissingFree = lacking(op.Missing, ending.Others), lacking(op.MissingFree, ending.FreeOthers)
+			op.Missing = lacking(op.Missing, ending.Others)
+			for _, path := range lacking(nil, ending.FreeOthers) {
+				if named := []text.Name{text.Name(path)}; absent(path + "/" + p.ownerName() + "/" + op.ID) {
+					op.MissingFree = lacking(op.MissingFree, named)
+				} else {
+					op.Missing = lacking(op.Missing, named)
+				}
+			}
 		} else if away := p.peersAway(present); len(away) > op.unnamedParts(p) {
 			op.Missing = lacking(op.Missing, away)
 		}

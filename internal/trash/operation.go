@@ -29,7 +29,7 @@ type Operation struct {
 	// PutBack is set if the operation's folders are not the ones that were made for it, as after a restore from a backup.
 	PutBack bool
 	// Missing lists the stores that hold more of the operation and are out of reach.
-	// MissingFree lists those of them that hold only unprotected files.
+	// MissingFree lists instead those that held only unprotected files and are gone.
 	Missing, MissingFree []string
 
 	search *Search
