@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
 	"strconv"
 
+	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -43,7 +43,7 @@ type entry struct {
 }
 
 func (l *ledger) load() error {
-	data, err := io.ReadAll(io.LimitReader(l.file, maxLedger))
+	data, err := fsys.ReadFresh(l.file, maxLedger)
 	if err == nil {
 		l.heading, l.tally, err = decode(data)
 	}

@@ -102,9 +102,8 @@ func (l *ledger) same(other *ledger) bool {
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 
-// lock takes a lock that dies with its holder. On NFS the server keeps it, and
-// taking it drops the client's cached copy of the file. Only the owner can open
-// a ledger, so no colleague can hold it.
+// lock takes a lock that dies with its holder. On NFS the server keeps it.
+// Only the owner can open a ledger, so no colleague can hold it.
 func lock(f *os.File) error {
 	start := time.Now()
 	deadline := start.Add(patience)

@@ -3,7 +3,9 @@ package fsys
 import (
 	"errors"
 	"hash/crc32"
+	"io"
 	"math/rand/v2"
+	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -62,6 +64,15 @@ func onNFS(fd int) bool {
 		nfsDevices.Store(st.Dev, answer)
 	}
 	return answer == true
+}
+
+// ReadFresh reads up to limit bytes of f, on NFS from the server itself. Taking a lock does not drop
+// the cache of a file that the server has delegated, although another mount on this host may have written it.
+func ReadFresh(f *os.File, limit int64) ([]byte, error) {
+	if fd := int(f.Fd()); onNFS(fd) {
+		defer bypassCache(fd)()
+	}
+	return io.ReadAll(io.LimitReader(f, limit))
 }
 
 const (

@@ -70,3 +70,8 @@ func statfsIsNFS(fd int) bool {
 
 // SyncAll flushes the whole file system that holds the open file, and here every other too.
 func SyncAll(int) error { return unix.Sync() }
+
+func bypassCache(fd int) (restore func()) {
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_NOCACHE, 1)
+	return func() { _, _ = unix.FcntlInt(uintptr(fd), unix.F_NOCACHE, 0) }
+}

@@ -120,3 +120,13 @@ func statfsIsNFS(fd int) bool {
 
 // SyncAll flushes the whole file system that holds the open file.
 func SyncAll(fd int) error { return unix.Syncfs(fd) }
+
+// bypassCache makes reads of an NFS file go to the server, until restore is called.
+func bypassCache(fd int) (restore func()) {
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err != nil {
+		return func() {}
+	}
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags|unix.O_DIRECT)
+	return func() { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags) }
+}
