@@ -41,16 +41,24 @@ func (c command) runUntilSettled(journal *trash.Journal) (total act.Outcome, res
 // again judges some operands of the command afresh, and satisfies their rules. earlier is
 // the operation that holds the other operands, if any does.
 func (c command) again(operands []int, earlier string) (command, error) {
+	next, err := c.replan(operands)
+	if err != nil {
+		return c, err
+	}
+	next.attempt, next.earlier, next.prepaid = c.attempt+1, earlier, c.paidFor(operands)
+	next.view.Keep, next.view.Irreversible = c.view.Keep, c.view.Irreversible
+	return next, next.authorize(nil)
+}
+
+// replan returns a new command for some of c's operands, planned as the disk is now.
+func (c command) replan(operands []int) (command, error) {
 	cmd := remainder(c.plan.Command, operands)
 	p, err := plan.Make(cmd, "", c.pol.OnDisk())
 	if err != nil {
 		return c, err
 	}
 	spareStores(p, c.pol)
-	next := command{newSession(c.ctx, p, c.pol, append([]string{cmd.Tool}, cmd.Args...)), c.program}
-	next.attempt, next.earlier, next.prepaid = c.attempt+1, earlier, c.paidFor(operands)
-	next.view.Keep, next.view.Irreversible = c.view.Keep, c.view.Irreversible
-	return next, next.authorize(nil)
+	return command{newSession(c.ctx, p, c.pol, append([]string{cmd.Tool}, cmd.Args...)), c.program}, nil
 }
 
 // paidFor returns what each rule's budget has been charged for these operands.

@@ -192,16 +192,13 @@ func (c command) finish(failed bool, stores []string, touched map[int]bool) (err
 
 // runRest starts again, as a command that cannot be undone, with the operands that no trash could take.
 func (c command) runRest(outcome act.Outcome) error {
-	cmd := remainder(c.plan.Command, outcome.Stuck)
-	p, err := plan.Make(cmd, "", c.pol.OnDisk())
+	rest, err := c.replan(outcome.Stuck)
 	if err != nil {
 		return err
 	}
-	if len(p.Effects) == 0 {
+	if len(rest.plan.Effects) == 0 {
 		return outcome.Cause
 	}
-	rest := command{newSession(c.ctx, p, c.pol, append([]string{cmd.Tool}, cmd.Args...)), c.program}
-	spareStores(p, c.pol)
 	if len(rest.hits) == 0 {
 		rest.hits = c.hits // free operands of a guarded command were promised an undo too
 	}
