@@ -181,7 +181,7 @@ func (op *Operation) makesRoomFor(older *Operation) bool {
 		path := string(move.Path)
 		for dir := path; dir != "/"; dir, _ = fsys.Split(dir) {
 			if it := waiting[dir]; it != nil {
-				return !fsys.Exists(older.Location(it) + path[len(dir):])
+				return !older.has(it, path)
 			}
 		}
 		_, needed := slices.BinarySearch(folders, path)

@@ -115,19 +115,18 @@ func (op *Operation) concerns(path string) bool {
 	})
 }
 
-// Names reports whether the operation took or moved something from path or beneath it, or holds a folder that has it.
-func (op *Operation) Names(path string) bool {
+// tookFrom reports whether the operation took or moved something from path or beneath it, or holds a folder that has it.
+func (op *Operation) tookFrom(path string) bool {
 	return slices.ContainsFunc(op.Items, func(it *Item) bool {
-		return fsys.Within(string(it.Path), path) || (it.Holds() && fsys.Within(path, string(it.Path)) && fsys.Exists(op.Location(it)+path[len(it.Path):]))
+		return fsys.Within(string(it.Path), path) || (it.Holds() && op.has(it, path))
 	})
 }
 
 // HoldsTrashAbove reports whether the operation holds a folder above path that has taken a store along.
 func (op *Operation) HoldsTrashAbove(path string) bool {
+	stores := storesAt(above([]string{path}))
 	return slices.ContainsFunc(op.Items, func(it *Item) bool {
-		return it.Holds() && slices.ContainsFunc(storesAt(above([]string{path})), func(store string) bool {
-			return fsys.Within(store, string(it.Path)) && fsys.Exists(op.Location(it)+store[len(it.Path):])
-		})
+		return it.Holds() && slices.ContainsFunc(stores, func(store string) bool { return op.has(it, store) })
 	})
 }
 
@@ -146,6 +145,16 @@ func (op *Operation) Location(it *Item) string {
 		return op.keptPath(it)
 	}
 	return path
+}
+
+// locationOf returns where the file is now that was at path, which is the item's or lies in it.
+func (op *Operation) locationOf(it *Item, path string) string {
+	return op.Location(it) + path[len(it.Path):]
+}
+
+// has reports whether the item is, or has in it, a file that was at path.
+func (op *Operation) has(it *Item, path string) bool {
+	return fsys.Within(path, string(it.Path)) && fsys.Exists(op.locationOf(it, path))
 }
 
 // keptPath returns where an item is if it stayed in its own folder.

@@ -46,7 +46,7 @@ func (p Piece) RuledAs() string {
 
 // Location returns where a piece is now.
 func (p Purge) Location(piece Piece) string {
-	return p.Op.Location(piece.Item) + piece.Path[len(piece.Item.Path):]
+	return p.Op.locationOf(piece.Item, piece.Path)
 }
 
 // Size sums up the pieces.

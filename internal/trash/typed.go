@@ -30,7 +30,7 @@ func (s *Search) AllNear(ctx context.Context, typed []string) ([]*Operation, err
 	s.Trees = nil
 	for _, choices := range meanings {
 		i := slices.IndexFunc(choices, func(m meaning) bool {
-			return m.link == "" || slices.ContainsFunc(ops, func(op *Operation) bool { return op.Names(m.link) })
+			return m.link == "" || slices.ContainsFunc(ops, func(op *Operation) bool { return op.tookFrom(m.link) })
 		})
 		s.Trees = append(s.Trees, choices[i].path)
 	}
