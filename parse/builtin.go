@@ -6,7 +6,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/rmguard/rmguard/internal/shellword"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // builtin returns how to follow a command that changes the shell or has a known

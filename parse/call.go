@@ -7,10 +7,10 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
-	"github.com/rmguard/rmguard/internal/shellword"
-	"github.com/rmguard/rmguard/internal/wrapper"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // call follows a simple command whose words are expanded.

@@ -6,8 +6,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/rmguard/rmguard/internal/shellsyntax"
-	"github.com/rmguard/rmguard/internal/shellword"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/text"
 )
 

@@ -16,8 +16,8 @@ package parse
 import (
 	"fmt"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
 

@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/shellword"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 // A state is what a shell knows between two commands. It is never changed, so
@@ -138,8 +139,7 @@ func (s *state) environ() []string {
 
 // bytewise reports whether the locale has one byte to a character.
 func (s *state) bytewise() bool {
-	locale := strings.ToUpper(cmp.Or(s.value("LC_ALL"), s.value("LC_CTYPE"), s.value("LANG")))
-	return !strings.Contains(locale, "UTF-8") && !strings.Contains(locale, "UTF8")
+	return !text.IsUTF8Locale(s.value)
 }
 
 // join returns what holds whichever of two branches was taken.

@@ -8,8 +8,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/shellword"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // A step is a Command in the making, with the state that its expansions change.

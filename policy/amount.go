@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/yamlform"
+	"github.com/rmguard/rmguard/internal/text/yamlform"
 )
 
 func readCount(v yamlform.Value) int64 {

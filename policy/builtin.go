@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // Builtin returns the rules that hold with no file: those for /, the system's top folders and homes.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // Hits returns, one for each rule, what removing an absolute path would hit. It goes by name

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/yamlform"
+	"github.com/rmguard/rmguard/internal/text/yamlform"
 )
 
 // Accounts tells [Check] which names exist. With a nil function, every name does.

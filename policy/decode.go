@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/yamlform"
+	"github.com/rmguard/rmguard/internal/text/yamlform"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/yamlform"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text/yamlform"
 )
 
 // pathText reads a path or a pattern, and refuses what a shell or a word processor would have

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/mounts"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 )
 
 // A Disk judges paths as they are on this machine. It follows the links in the rules' paths and

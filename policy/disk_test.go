@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/rmguard/rmguard/internal/mounts"
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 )
 
 // wantHits checks paths relative to dir, each with a new Disk and then all with one.

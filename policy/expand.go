@@ -1,8 +1,8 @@
 package policy
 
 import (
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 )
 
 // An expansion lists the matches of a pattern that exist.
@@ -32,7 +32,7 @@ func (x expansion) from(path string, seen sight, rest pattern, follow bool) bool
 	l := x.probe.candidates(path, rest[0])
 	for _, e := range l.entries {
 		child := fsys.Join(path, e.Name)
-		if !store.IsName(e.Name) && !x.from(child, x.probe.sightOf(child, e), rest[1:], follow) {
+		if !reserved.IsName(e.Name) && !x.from(child, x.probe.sightOf(child, e), rest[1:], follow) {
 			return false
 		}
 	}
@@ -44,7 +44,7 @@ func (x expansion) descend(dir string, rest pattern) bool {
 	l, caseless := x.probe.read(dir), x.probe.table.Caseless(dir)
 	for _, e := range l.entries {
 		matches := rest[1].admits(name{text: e.Name, caseless: caseless})
-		if store.IsName(e.Name) || !matches && !mayBeFolder(e) {
+		if reserved.IsName(e.Name) || !matches && !mayBeFolder(e) {
 			continue
 		}
 		path := fsys.Join(dir, e.Name)

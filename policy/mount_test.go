@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 // say prints the verdict on each path, and what the first rule says of it.

@@ -8,8 +8,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/mounts"
+	"github.com/rmguard/rmguard/internal/sys/credentials"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 )
 
 // How long one call on a share may take before the share counts as dead.
@@ -85,7 +86,7 @@ func ask[T any](p *probe, path string, call func(buf []byte) T) (answer T, ok bo
 		patience = patienceOwnShare
 	}
 	done := make(chan T, 1)
-	go func() { done <- call(make([]byte, bufSize)) }()
+	go credentials.Inherit(func() { done <- call(make([]byte, bufSize)) })()
 	select {
 	case answer = <-done:
 		return answer, true

@@ -3,7 +3,7 @@ package policy
 import (
 	"slices"
 
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // Roots returns the rule's existing matches, physical and sorted. It does wake automounts, and

@@ -3,7 +3,7 @@ package policy
 import (
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // maxLinkSearch is how many folders of one rule are searched for links on each command.

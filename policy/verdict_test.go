@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 func people() []Person {

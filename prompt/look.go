@@ -1,7 +1,6 @@
 package prompt
 
 import (
-	"cmp"
 	"os"
 	"strings"
 
@@ -19,11 +18,10 @@ type look struct {
 }
 
 func lookFromEnvironment() look {
-	locale := strings.ToLower(cmp.Or(os.Getenv("LC_ALL"), os.Getenv("LC_CTYPE"), os.Getenv("LANG")))
 	return look{
 		emphasis: true,
 		colour:   os.Getenv("NO_COLOR") == "",
-		blocks:   strings.Contains(locale, "utf-8") || strings.Contains(locale, "utf8"),
+		blocks:   text.IsUTF8Locale(os.Getenv),
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rmguard/rmguard/internal/cli"
 	"github.com/rmguard/rmguard/internal/guard"
-	"github.com/rmguard/rmguard/internal/interrupt"
-	_ "github.com/rmguard/rmguard/internal/stack"
+	"github.com/rmguard/rmguard/internal/sys/interrupt"
+	_ "github.com/rmguard/rmguard/internal/sys/stack"
 )
 
 func main() {

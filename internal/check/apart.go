@@ -3,8 +3,8 @@ package check
 import (
 	"slices"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -29,7 +29,7 @@ func (j *judge) apart(s *Step, cmd argv.Command) bool {
 
 // reached reports whether a rule would guard a physical path, if it existed and whatever it held.
 func (j *judge) reached(path string) bool {
-	return store.Contains(path) || len(j.policy.Hits(path)) > 0 || len(j.disk.Hits(path)) > 0
+	return reserved.InPath(path) || len(j.policy.Hits(path)) > 0 || len(j.disk.Hits(path)) > 0
 }
 
 // possibleChanges returns the most that a step can change when its plan is not known.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/rmguard/rmguard/internal/check"
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 func TestMain(m *testing.M) { testenv.Main(m) }

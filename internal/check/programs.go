@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/wrapper"
 )
 
 // A kind says what a program can do to files.

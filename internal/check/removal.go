@@ -9,14 +9,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/account"
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/guard"
-	"github.com/rmguard/rmguard/internal/original"
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/intercept/original"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/wrapper"
 	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -157,7 +157,7 @@ func (j *judge) otherSetting(s *Step, cmd argv.Command) string {
 }
 
 func otherUser(s *Step) string {
-	if me := account.Current(); s.User != "" && s.Verdict == Free && me.UID != 0 && s.User != me.Name {
+	if me := account.Self().User(); s.User != "" && s.Verdict == Free && me.UID != 0 && s.User != me.Name {
 		return "it runs as " + text.Word(s.User) + ", who may reach files that you cannot"
 	}
 	return ""
@@ -204,7 +204,7 @@ func (j *judge) truncation(writer, name string) string {
 		return ""
 	case !stat.IsRegular():
 		return what + ", a device"
-	case store.Contains(r.end):
+	case reserved.InPath(r.end):
 		return what + ", which is in the trash"
 	}
 	if hits := j.disk.Hits(r.end); len(hits) > 0 {

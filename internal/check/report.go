@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/preview"
+	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/typed"
+	"github.com/rmguard/rmguard/internal/ui/preview"
+	"github.com/rmguard/rmguard/internal/ui/typed"
 	"github.com/rmguard/rmguard/prompt"
 )
 

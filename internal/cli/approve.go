@@ -10,14 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/audit"
-	"github.com/rmguard/rmguard/internal/auth"
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/guard"
-	"github.com/rmguard/rmguard/internal/interrupt"
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/preview"
+	"github.com/rmguard/rmguard/internal/guard/auth"
+	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/ui/preview"
 	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
 )

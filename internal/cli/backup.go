@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/audit"
-	"github.com/rmguard/rmguard/internal/backup"
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/recovery/backup"
+	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -140,7 +140,7 @@ func logDrill(ctx context.Context, b policy.Backup, res backup.Result) {
 		defer written()
 		var stores []string
 		if b.Records == "" && res.RecordError == "" {
-			stores = []string{fsys.Join(b.Of, store.Name)}
+			stores = []string{fsys.Join(b.Of, reserved.Store)}
 		}
 		if err := audit.Write(e, stores); err != nil {
 			fmt.Fprintln(os.Stderr, "rmguard: cannot log the drill:", text.Cause(err))

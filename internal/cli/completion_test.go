@@ -3,7 +3,7 @@ package cli_test
 import (
 	"testing"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 func TestCompletionsLoadInEachShell(t *testing.T) {

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/demo"
+	"github.com/rmguard/rmguard/internal/admin/demo"
 )
 
 func init() { register(newDemoCommand) }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/doctor"
+	"github.com/rmguard/rmguard/internal/admin/doctor"
 	"github.com/rmguard/rmguard/internal/text"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/shellinit"
+	"github.com/rmguard/rmguard/internal/admin/shellinit"
 	"github.com/rmguard/rmguard/internal/text"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 func TestLint(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/rmguard/rmguard/internal/audit"
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/store/audit"
 )
 
 const watchOnly = "version: 1\nprotect:\n  - {path: $DIR/show/*, require: none}\n"

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/policyfile"
+	"github.com/rmguard/rmguard/internal/admin/policyfile"
 	"github.com/rmguard/rmguard/policy"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/rmguard/rmguard/internal/policyfile"
+	"github.com/rmguard/rmguard/internal/admin/policyfile"
 )
 
 func newPolicyEditCommand() *cobra.Command {

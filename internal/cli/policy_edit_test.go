@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 const policyBeforeEdit = "version: 1\nprotect:\n  - path: $DIR/show/*\n"

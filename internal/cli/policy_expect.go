@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/explain"
-	"github.com/rmguard/rmguard/internal/policyfile"
+	"github.com/rmguard/rmguard/internal/admin/explain"
+	"github.com/rmguard/rmguard/internal/admin/policyfile"
 	"github.com/rmguard/rmguard/internal/text"
 )
 

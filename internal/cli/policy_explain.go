@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/account"
-	"github.com/rmguard/rmguard/internal/explain"
+	"github.com/rmguard/rmguard/internal/admin/explain"
+	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -18,11 +19,11 @@ func newPolicyExplainCommand() *cobra.Command {
 		Short: "Show the verdict on removing a path, and each rule behind it",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			who, known := account.Current(), true
+			who, known := account.Self().User(), true
 			if user != "" {
 				who, known = account.Lookup(user)
 			}
-			person := account.Person(who)
+			person := guard.Person(who)
 			if !known {
 				fmt.Fprintf(cmd.ErrOrStderr(), "rmguard: there is no user %s on this machine; taking them to be in no group\n", text.Quote(user))
 				person = explain.Stranger(user)

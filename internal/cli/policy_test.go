@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rmguard/rmguard/internal/explain"
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/admin/explain"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 func TestPolicyInitGuardsExactlyTheFoldersNamed(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/reconcile"
+	"github.com/rmguard/rmguard/internal/recovery/reconcile"
 	"github.com/rmguard/rmguard/internal/text"
 )
 

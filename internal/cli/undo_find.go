@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/account"
-	"github.com/rmguard/rmguard/internal/audit"
-	"github.com/rmguard/rmguard/internal/fsys"
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/trash"
 )
 
 var errUndone = errors.New("has already been undone")
@@ -55,7 +55,7 @@ func latestOperation(cmd *cobra.Command, search *trash.Search) (*trash.Operation
 // latestBeyondUndo explains the latest of the caller's commands that still stands
 // and that their undo cannot reach, or returns "". op is the one that it can reach, if any.
 func latestBeyondUndo(events []audit.Event, op *trash.Operation, blank []string) string {
-	behind, _ := account.Behind()
+	behind, _ := account.Self().InvokingUser()
 	over := map[string]bool{}
 	for _, e := range slices.Backward(events) {
 		if e.Outcome == audit.Undone || e.Outcome == audit.Restored || e.Outcome == audit.Purged {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rmguard/rmguard/internal/act"
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/survey"
-	"github.com/rmguard/rmguard/internal/trash"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect/survey"
+	"github.com/rmguard/rmguard/internal/intercept/act"
+	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/policy"
 )
 

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/account"
-	"github.com/rmguard/rmguard/internal/plan"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/trash"
 	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -34,7 +35,7 @@ func Assess(cmd argv.Command, cwd string, pol *policy.Policy) (Assessment, error
 	if err != nil {
 		return Assessment{}, err
 	}
-	return assess(p, pol, account.Person(account.Current()), nil), nil
+	return assess(p, pol, Person(account.Self().User()), nil), nil
 }
 
 // assess judges p. obstacle, if not nil, is why it has turned out that no trash can take it.
@@ -104,4 +105,9 @@ func deniedBy(hits []policy.Hit, who policy.Person) *refusal {
 		why: fmt.Sprintf("%s is not among those who may confirm this in %s", who.Name, text.Quote(denying[0].Root)), hits: denying,
 		next: "Ask one of them to run it: " + strings.Join(names, ", ") + ".",
 	}
+}
+
+// Person describes u to the policy. Groups are looked up only if a rule names one.
+func Person(u account.User) policy.Person {
+	return policy.Person{Name: u.Name, UID: u.UID, Groups: sync.OnceValue(func() []string { return account.Self().GroupNames(u) })}
 }

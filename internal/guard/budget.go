@@ -5,13 +5,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/act"
-	"github.com/rmguard/rmguard/internal/budget"
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/survey"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect/survey"
+	"github.com/rmguard/rmguard/internal/intercept/act"
+	"github.com/rmguard/rmguard/internal/store/budget"
+	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/trash"
 	"github.com/rmguard/rmguard/policy"
 )
 

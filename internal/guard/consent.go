@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/rmguard/rmguard/internal/auth"
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/preview"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/guard/auth"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/ui/preview"
 	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
 )

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 const watching = "require: none"

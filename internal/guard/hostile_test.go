@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 // everyCommand takes show/ts2/chars through check, rm, mv, undo and purge. It can start from any folder.

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 func TestABareUndoDoesNotReachPastScratch(t *testing.T) {

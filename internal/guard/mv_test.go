@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 // knowsEveryOption is the script that stands in for coreutils 9.5 or later.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 func TestRootUndoesWhatASupplementaryGroupAllowed(t *testing.T) {

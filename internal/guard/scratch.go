@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/plan"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
@@ -19,7 +20,7 @@ import (
 
 // markPath is different for each host, so that a farm job does not stand between a person and their undo.
 func markPath() (string, error) {
-	state, err := fsys.StatePath()
+	state, err := account.Self().StatePath()
 	host, _ := os.Hostname()
 	return fsys.Join(state, "scratch."+strings.ReplaceAll(host, "/", "_")), err
 }

@@ -9,14 +9,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/account"
-	"github.com/rmguard/rmguard/internal/audit"
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/preview"
-	"github.com/rmguard/rmguard/internal/survey"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect/survey"
+	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/trash"
+	"github.com/rmguard/rmguard/internal/ui/preview"
 	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
 )
@@ -51,7 +51,7 @@ func (s *session) effects() []plan.Effect {
 
 func newSession(ctx context.Context, p *plan.Plan, pol *policy.Policy, argv []string) *session {
 	s := &session{
-		ctx: ctx, pol: pol, plan: p, hits: p.Hits(), who: account.Person(account.Current()),
+		ctx: ctx, pol: pol, plan: p, hits: p.Hits(), who: Person(account.Self().User()),
 		event: audit.New(argv, p.Cwd), view: preview.Options{Policy: pol},
 	}
 	for _, h := range rulesOf(s.hits) {
@@ -119,7 +119,7 @@ func (s *session) log(stores []string, touched map[int]bool) {
 
 // tookState reports whether the command has taken away the caller's state folder, or a folder above it.
 func (s *session) tookState() bool {
-	state, err := fsys.StatePath()
+	state, err := account.Self().StatePath()
 	if err != nil || s.event.Outcome == audit.Refused || s.event.Outcome == audit.Cancelled {
 		return false
 	}

@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/interrupt"
-	"github.com/rmguard/rmguard/internal/mounts"
-	"github.com/rmguard/rmguard/internal/plan"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/interrupt"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -59,7 +59,7 @@ func deadDependency(args []string) error {
 		}
 		return nil
 	}
-	state, _ := fsys.StatePath()
+	state, _ := account.Self().StatePath()
 	folders := slices.DeleteFunc(append(filepath.SplitList(os.Getenv("PATH")), state), func(dir string) bool { return !filepath.IsAbs(dir) })
 	err := cmp.Or(firstDead(slices.Values(folders)), firstDead(policy.Places(os.Getenv)))
 	isDead := func(arg string) bool { return !strings.HasPrefix(arg, "-") && monitor.Check(arg, false) != nil }

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/plan"
-	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/trash"
 	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -22,9 +22,9 @@ func trashRefusal(path string) *refusal {
 		next: "See what it holds with 'rmguard trash list', and free the space with 'rmguard trash purge'.",
 	}
 	switch _, name := fsys.Split(path); {
-	case strings.HasPrefix(name, store.KeptPrefix):
+	case strings.HasPrefix(name, reserved.KeptPrefix):
 		r.next += "\n  If its name holds no id from root's list, it is a stray, which /bin/rm can delete."
-	case store.IsStore(name):
+	case reserved.IsStore(name):
 		r.next = "See what it holds with: rmguard trash list " + text.Word(path) + "\n  Delete that for good with: rmguard trash purge --all " + text.Word(path)
 	}
 	return r
@@ -126,10 +126,10 @@ func takenFolders(p *plan.Plan) (dirs []string) {
 
 // inStore tells a store from an unrelated file of the same name by its sticky bit.
 func inStore(path string, guarded bool) bool {
-	for ; store.Contains(path); path, _ = fsys.Split(path) {
-		if _, name := fsys.Split(path); store.IsName(name) {
+	for ; reserved.InPath(path); path, _ = fsys.Split(path) {
+		if _, name := fsys.Split(path); reserved.IsName(name) {
 			st, err := fsys.Lstat(path)
-			if err == nil && (strings.HasPrefix(name, store.KeptPrefix) || (st.IsDir() && (guarded || st.Mode&unix.S_ISVTX != 0))) {
+			if err == nil && (strings.HasPrefix(name, reserved.KeptPrefix) || (st.IsDir() && (guarded || st.Mode&unix.S_ISVTX != 0))) {
 				return true
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/testenv"
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
 
 // rules makes a policy of one-line rules, each of which lets the test's accounts through.

@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/dev/testenv"
 	"github.com/rmguard/rmguard/internal/lint"
 	"github.com/rmguard/rmguard/internal/lint/rule"
-	"github.com/rmguard/rmguard/internal/testenv"
 	"github.com/rmguard/rmguard/policy"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/rmguard/rmguard/internal/lint/judge"
 	"github.com/rmguard/rmguard/internal/lint/rule"
 	"github.com/rmguard/rmguard/internal/lint/source"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 )
 
 // maxFindings is the most that one file gets. Nobody reads more, and each holds its line.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rmguard/rmguard/internal/lint"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 )
 
 // checkSound asserts what holds for any input: each finding is complete, lies in the file, and is found again.

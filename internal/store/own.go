@@ -9,11 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/sys/credentials"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
-
-// Nobody is the owner that an NFS server gives to the files of a client's root.
-const Nobody = 65534
 
 // spareNames is how many names OpenOwn tries.
 const spareNames = 8
@@ -87,7 +85,9 @@ func (o Own) fits(st fsys.Stat) bool {
 }
 
 // OwnedBy reports whether the file is uid's, counting a squashed root's files as root's.
-func OwnedBy(st fsys.Stat, uid uint32) bool { return st.UID == uid || (uid == 0 && st.UID == Nobody) }
+func OwnedBy(st fsys.Stat, uid uint32) bool {
+	return st.UID == uid || (uid == 0 && st.UID == credentials.Nobody)
+}
 
 // SpeaksFor reports whether only uid can have written the file.
 func SpeaksFor(st fsys.Stat, uid uint32) bool { return st.Mode&0o022 == 0 && OwnedBy(st, uid) }

@@ -2,14 +2,11 @@ package store
 
 import (
 	"os"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/fsys"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
-
-var umaskLock sync.Mutex
 
 // makeShared makes a directory with its parent's access and the sticky bit, so
 // that people can add to it but not remove each other's files.
@@ -20,12 +17,7 @@ func makeShared(parent int, name string) error {
 	}
 	mode := like.Mode&(0o777|unix.S_ISGID) | 0o700 | unix.S_ISVTX
 	// The mode is right from the start, for a colleague who arrives in the same instant.
-	umaskLock.Lock()
-	old := unix.Umask(0)
-	err = unix.Mkdirat(parent, name, mode)
-	unix.Umask(old)
-	umaskLock.Unlock()
-	if err != nil {
+	if err := fsys.MkdirExact(parent, name, mode); err != nil {
 		return err
 	}
 	fd, err := fsys.OpenDirAt(parent, name)

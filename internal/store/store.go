@@ -12,60 +12,20 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/mounts"
-	"github.com/rmguard/rmguard/internal/walk"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/internal/sys/walk"
 )
-
-const (
-	// Name is the name of a store that a folder's writers share.
-	Name = ".rmguard"
-	// KeptPrefix starts the name of a removed file that had to stay in its own folder.
-	KeptPrefix = Name + "-kept-"
-)
-
-// PersonalName is the name of the store that uid uses where the shared one is closed to them.
-func PersonalName(uid int) string { return Name + "-" + strconv.Itoa(uid) }
-
-// IsName reports whether name is a store's, or that of a removed file kept in place.
-func IsName(name string) bool { return IsStore(name) || strings.HasPrefix(name, KeptPrefix) }
-
-// IsStore reports whether name is that of a shared or a personal store.
-func IsStore(name string) bool {
-	uid, personal := strings.CutPrefix(name, Name+"-")
-	return name == Name || (personal && uid != "" && strings.Trim(uid, "0123456789") == "")
-}
-
-// Contains reports whether any part of path is a name for which IsName holds.
-func Contains(path string) bool {
-	return strings.Contains(path, Name) && slices.ContainsFunc(strings.Split(path, "/"), IsName)
-}
-
-// IsEmptyAt is fsys.IsEmptyAt for a folder as it would be without rmguard.
-func IsEmptyAt(fd int, name string) (bool, error) {
-	dir, err := fsys.OpenDirAt(fd, name)
-	if err != nil {
-		return false, err
-	}
-	defer fsys.Close(dir)
-	for buf := make([]byte, 2<<10); ; {
-		batch, err := fsys.ReadBatch(dir, buf)
-		if len(batch) == 0 || slices.ContainsFunc(batch, func(e fsys.Dirent) bool { return !IsName(e.Name) }) {
-			return len(batch) == 0 && err == nil, err
-		}
-	}
-}
 
 // In returns the shared store and the caller's personal one in dir, where they exist.
 func In(dir string) []string {
 	var found []string
-	for _, name := range []string{Name, PersonalName(os.Geteuid())} {
+	for _, name := range []string{reserved.Store, reserved.PersonalStore(uint32(os.Geteuid()))} {
 		if st, err := fsys.Lstat(fsys.Join(dir, name)); err == nil && st.IsDir() {
 			found = append(found, fsys.Join(dir, name))
 		}
@@ -102,11 +62,11 @@ func Explore(ctx context.Context, root string, depth int) (found, closed []strin
 		NamesOnly: true,
 		Avoid:     func(d *walk.Dir[struct{}], name string) bool { return len(dead) > 0 && dead[fsys.Join(d.Path(), name)] },
 		Enter: func(d *walk.Dir[struct{}]) bool {
-			if IsStore(d.Name) || (d.Parent == nil && IsStore(filepath.Base(d.Name))) {
+			if reserved.IsStore(d.Name) || (d.Parent == nil && reserved.IsStore(filepath.Base(d.Name))) {
 				note(&found, d)
 				return false
 			}
-			return d.Depth <= depth && !IsName(d.Name) && !IsSnapshots(d.Name)
+			return d.Depth <= depth && !reserved.IsName(d.Name) && !reserved.IsSnapshots(d.Name)
 		},
 		Error: func(d *walk.Dir[struct{}], _ string, err error) {
 			if errors.Is(err, unix.EACCES) {

@@ -9,7 +9,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 )
 
 // conditional evaluates the inside of [[ ]].

@@ -9,8 +9,8 @@ import (
 
 	"github.com/rmguard/rmguard/internal/lint/rule"
 	"github.com/rmguard/rmguard/internal/lint/sym"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
-	"github.com/rmguard/rmguard/internal/wrapper"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // firstStandIn starts a private-use range. In code that is built from values, these

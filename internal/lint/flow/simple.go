@@ -7,7 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
-	"github.com/rmguard/rmguard/internal/wrapper"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // A command is a program or builtin with its arguments, all wrappers skipped.

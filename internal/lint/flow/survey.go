@@ -6,7 +6,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/rmguard/rmguard/internal/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 )
 
 // A survey is what one look at a script's tree tells, before any path is followed.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
-	"github.com/rmguard/rmguard/internal/wrapper"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // xargs runs the command in words with the standard input as further arguments.

@@ -11,11 +11,11 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rmguard/rmguard/internal/fsys"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
-	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/internal/sys/walk"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/internal/walk"
 )
 
 // Discover returns the files beneath a folder that hold shell code, sorted, and an
@@ -39,7 +39,7 @@ func Discover(ctx context.Context, folder string) ([]string, error) {
 	err := walk.Walk(ctx, []string{folder}, walk.Visitor[struct{}]{
 		NamesOnly: true,
 		Enter: func(d *dir) bool {
-			return d.Parent == nil || !store.IsName(d.Name) && !slices.Contains([]string{".git", ".hg", ".svn"}, d.Name)
+			return d.Parent == nil || !reserved.IsName(d.Name) && !slices.Contains([]string{".git", ".hg", ".svn"}, d.Name)
 		},
 		Entries: func(d *dir, entries []walk.Entry) {
 			for _, entry := range entries {

@@ -10,7 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/flow"
-	"github.com/rmguard/rmguard/internal/wrapper"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // workflow extracts the run steps of a GitHub workflow or composite action.

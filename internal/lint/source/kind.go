@@ -7,7 +7,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/lint/flow"
 	"github.com/rmguard/rmguard/internal/lint/rule"
-	"github.com/rmguard/rmguard/internal/wrapper"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // The languages that are not named after their interpreter.

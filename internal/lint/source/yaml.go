@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/rmguard/rmguard/internal/lint/rule"
-	"github.com/rmguard/rmguard/internal/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 )
 
 // maxAliasDepth stops aliases that contain themselves.

@@ -1,0 +1,98 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/policy"
+)
+
+const machineFolder = "/etc/rmguard"
+
+func brokenPolicy(err error) []Check {
+	const stopped = "rm and mv are stopped by "
+	invalid, located := errors.AsType[*policy.Error](err)
+	if !located {
+		return []Check{fail(stopped+"the policy: "+text.Safe(err.Error()), "run: rmguard policy check")}
+	}
+	var checks []Check
+	for _, p := range invalid.Problems {
+		checks = append(checks, fail(stopped+p.String(), "run: rmguard policy edit "+text.Word(p.File)).about(p.File))
+	}
+	return checks
+}
+
+// statedRules leaves out the built-in rules, whose folders need neither exist nor have a trash.
+func statedRules(pol *policy.Policy) []*policy.Rule {
+	return slices.DeleteFunc(slices.Clone(pol.Rules()), (*policy.Rule).Builtin)
+}
+
+func policyProbes(pol *policy.Policy) []probe {
+	var probes []probe
+	rules := statedRules(pol)
+	for _, file := range pol.Sources() {
+		var count int64
+		for _, rule := range rules {
+			if rule.Source.File == file {
+				count++
+			}
+		}
+		probes = append(probes, fileProbe(file, text.Plural(count, "rule"), fsys.Within(file, machineFolder)))
+	}
+	for _, rule := range rules {
+		if rule.Approvers != "" && !slices.ContainsFunc(probes, func(p probe) bool { return p.subject == rule.Approvers }) {
+			probes = append(probes, fileProbe(rule.Approvers, "the approvers of "+text.Safe(rule.Source.String()), fsys.Within(rule.Source.File, machineFolder)))
+		}
+	}
+	if len(rules) == 0 {
+		probes = append(probes, probe{Policy, "the policy", func(context.Context) []Check {
+			return []Check{fail("no tree is protected: only the built-in rules for system and home folders apply", "write a policy, starting from: rmguard policy init FOLDER")}
+		}})
+	}
+	return probes
+}
+
+// fileProbe says who can change a file that the guard obeys. The machine's should be root's alone.
+func fileProbe(file, holds string, machine bool) probe {
+	return probe{Policy, file, func(context.Context) []Check {
+		name := text.Word(file)
+		st, err := fsys.Follow(file)
+		if err == nil {
+			err = fsys.Access(unix.AT_FDCWD, file, unix.R_OK)
+		}
+		if err != nil {
+			return []Check{fail(fmt.Sprintf("%s (%s) cannot be read: %s", name, holds, text.Cause(err)), "put the file there, readable by everyone")}
+		}
+		trusted, writers := uint32(0), "root"
+		if !machine && st.UID != 0 {
+			trusted, writers = st.UID, text.Safe(account.UserName(st.UID))+" and root"
+		}
+		var checks []Check
+		for _, o := range openings(file, trusted) {
+			c := warn(fmt.Sprintf("%s (%s) can be changed by %s", name, holds, o.who), "unless that is meant, run: "+o.fix)
+			if o.everyone {
+				c.Status, c.Fix = Fail, "run: "+o.fix
+			}
+			if o.path != file {
+				c.Message += ", through " + text.Word(o.path)
+			}
+			checks = append(checks, c)
+		}
+		// Root reads it, so only this check shows root that everyone else's rm is stopped.
+		if machine && os.Geteuid() == 0 && st.Mode&0o004 == 0 {
+			checks = append(checks, fail(fmt.Sprintf("%s (%s) is closed to other users, which stops their commands", name, holds), "run: chmod a+r "+name))
+		}
+		if len(checks) == 0 {
+			return []Check{ok(fmt.Sprintf("%s (%s) can be changed only by %s", name, holds, writers))}
+		}
+		return checks
+	}}
+}

@@ -1,0 +1,148 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/text/yamlform"
+	"github.com/rmguard/rmguard/policy"
+)
+
+// A Suite is a file of expectations.
+type Suite struct {
+	Policy       string // the policy file that it is about; empty if it does not say
+	Expectations []Expectation
+}
+
+// An Expectation is the verdict that an admin wants for one path and person.
+type Expectation struct {
+	Source  policy.Position
+	Path    string
+	Person  policy.Person
+	Verdict string
+	Asks    string // empty if not stated
+}
+
+// asksWords are in the order of policy.Require.
+func asksWords() []string { return []string{"nothing", "confirm", "password", "approval"} }
+
+// ParseSuite reads a file of expectations. It is usable only if there are no problems.
+func ParseSuite(file string, data []byte) (s Suite, problems []policy.Problem) {
+	form, root, ok := yamlform.Open(data)
+	if ok && root.Version(1) {
+		fields, _ := root.Fields("version", "policy", "expect")
+		if v, ok := fields.Get("policy"); ok {
+			if s.Policy, _ = v.Text(); !filepath.IsAbs(s.Policy) {
+				s.Policy = filepath.Join(filepath.Dir(file), s.Policy)
+			}
+		}
+		if list, ok := fields.Get("expect"); ok {
+			for _, v := range list.List() {
+				s.Expectations = append(s.Expectations, readExpectation(file, form, v))
+			}
+		}
+		if len(s.Expectations) == 0 && form.Faults() == 0 {
+			root.Fault("the file expects nothing", `list a path and a verdict under "expect"`)
+		}
+	}
+	for _, p := range form.Problems {
+		problems = append(problems, policy.Problem{Position: policy.Position{File: file, Line: p.Line, Column: p.Column}, Message: p.Message, Hint: p.Hint})
+	}
+	return s, problems
+}
+
+func readExpectation(file string, form *yamlform.Form, v yamlform.Value) Expectation {
+	faults := form.Faults()
+	e := Expectation{Source: policy.Position{File: file}}
+	e.Source.Line, e.Source.Column = v.Position()
+	fields, _ := v.Fields("path", "user", "groups", "verdict", "asks")
+	var user string
+	var groups []string
+	for _, f := range fields {
+		switch f.Key {
+		case "path":
+			e.Path = readPath(f)
+		case "user":
+			user, _ = f.Text()
+		case "groups":
+			groups = []string{}
+			for _, item := range f.List() {
+				name, _ := item.Text()
+				groups = append(groups, name)
+			}
+		case "verdict":
+			i, _ := f.Choice(policy.Free.String(), policy.Guarded.String(), policy.Denied.String())
+			e.Verdict = policy.Verdict(i).String()
+		case "asks":
+			i, _ := f.Choice(asksWords()...)
+			e.Asks = asksWords()[i]
+		}
+	}
+	if form.Faults() == faults && (e.Path == "" || e.Verdict == "") {
+		v.Fault(`an expectation needs "path" and "verdict"`, "write {path: /show/ts2, user: farm, verdict: guarded}")
+	}
+	e.Person = person(user, groups)
+	return e
+}
+
+func readPath(v yamlform.Value) string {
+	path, ok := v.Text()
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = cmp.Or(os.Getenv("HOME"), account.Self().User().Home) + path[1:]
+	}
+	if ok && !filepath.IsAbs(path) {
+		v.Fault(yamlform.Quote(path)+" is a relative path", "start it with / or ~/")
+	}
+	return path
+}
+
+// Stranger is a person whom this machine does not know: only their name can match a rule.
+func Stranger(name string) policy.Person { return policy.Person{Name: name, UID: math.MaxUint32} }
+
+// person need not exist on the machine that runs the test. If they do, and no groups are stated,
+// their real groups count.
+func person(name string, groups []string) policy.Person {
+	p := Stranger(name)
+	if name != "" {
+		if u, ok := account.Lookup(name); ok {
+			p = guard.Person(u)
+		}
+	}
+	if groups != nil {
+		p.Groups = func() []string { return groups }
+	}
+	return p
+}
+
+// Check judges the expectation by name alone, and says how it fails; "" means that it holds.
+func (e Expectation) Check(p *policy.Policy) string {
+	hits := p.GlobHits(e.Path)
+	asks := policy.None
+	var behind []string
+	for _, h := range hits {
+		// Routine is left out: it depends on whose the files are.
+		if d := h.Demand(e.Person); !d.Waived || d.OwnOnly {
+			asks = max(asks, min(d.Require, policy.Approval))
+		}
+		behind = append(behind, h.Rule.Source.String())
+	}
+	want, got := e.Verdict, policy.Decide(hits, e.Person).String()
+	if e.Asks != "" && got == policy.Guarded.String() {
+		want, got = want+" and asking "+e.Asks, got+" and asking "+asksWords()[asks]
+	}
+	if want == got {
+		return ""
+	}
+	why := "no rule covers it, or it is scratch"
+	if len(behind) > 0 {
+		why = "by " + strings.Join(behind, ", ")
+	}
+	return text.Safe(fmt.Sprintf("%s: %s for %s is %s, not %s (%s)", e.Source, e.Path, cmp.Or(e.Person.Name, "anyone"), got, want, why))
+}

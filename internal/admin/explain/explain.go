@@ -1,0 +1,208 @@
+// Package explain says what a policy makes of one path for one person, and checks an admin's
+// written expectations of that. It changes nothing.
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/policy"
+)
+
+// An Explanation is a verdict and the rules behind it.
+type Explanation struct {
+	Path        text.Name `json:"path"`
+	Exists      bool      `json:"exists"`
+	Sweep       bool      `json:"sweep"`
+	User        string    `json:"user"`
+	Verdict     string    `json:"verdict"`
+	Rules       []Reason  `json:"rules"`
+	KeepSeconds int64     `json:"keep_seconds"`
+	Trash       text.Name `json:"trash,omitempty"`
+}
+
+// A Reason is one rule's part in a verdict.
+type Reason struct {
+	Source   string    `json:"source"`
+	File     text.Name `json:"file,omitempty"`
+	Line     int       `json:"line,omitempty"`
+	Pattern  text.Name `json:"pattern"`
+	Reason   string    `json:"reason,omitempty"`
+	Relation string    `json:"relation"` // a policy.Relation, or "scratch"
+	Match    text.Name `json:"match,omitempty"`
+	Require  string    `json:"require,omitempty"` // for this person
+	Waived   bool      `json:"waived"`
+	Demand   string    `json:"demand"` // in words
+}
+
+// Path explains removing a path, or with sweep, all the visible entries of that folder.
+func Path(p *policy.Policy, typed string, who policy.Person, sweep bool) (Explanation, error) {
+	if sweep && typed != "" {
+		typed += "/"
+	}
+	path, err := physical(typed)
+	if err != nil {
+		return Explanation{}, fmt.Errorf("cannot resolve %s: %s", text.Quote(typed), text.Cause(err))
+	}
+	disk := p.OnDisk()
+	hits, freedBy := disk.Hits(path), disk.FreedBy(path)
+	if sweep {
+		hits = sweepHits(disk, path)
+	}
+	if _, err = fsys.Lstat(path); err != nil && len(freedBy) == 0 {
+		// On a machine that lacks the share, the disk shows no match beneath an ancestor.
+		byName := p.Hits(path)
+		if sweep {
+			byName = p.SweepHits(path)
+		}
+		hits = onePerRule(append(hits, byName...))
+	}
+	x := Explanation{
+		Path: text.Name(path), Exists: err == nil, Sweep: sweep, User: who.Name,
+		Verdict: policy.Decide(hits, who).String(), Rules: []Reason{},
+	}
+	for _, h := range hits {
+		d, r := h.Demand(who), reasonOf(h.Rule)
+		r.Relation, r.Match = h.Relation.String(), text.Name(h.Root)
+		r.Require, r.Waived, r.Demand = d.Require.String(), d.Waived, demand(h.Rule, d)
+		x.Rules = append(x.Rules, r)
+	}
+	for _, rule := range freedBy {
+		r := reasonOf(rule)
+		r.Relation, r.Demand = "scratch", "nothing"
+		x.Rules = append(x.Rules, r)
+	}
+	if len(hits) > 0 {
+		keep, trash := policy.Retention(hits)
+		x.KeepSeconds, x.Trash = int64(keep/time.Second), text.Name(trash)
+	}
+	return x, nil
+}
+
+// sweepHits returns one hit a rule for all of dir's visible entries.
+func sweepHits(disk *policy.Disk, dir string) []policy.Hit {
+	entries, _ := os.ReadDir(dir)
+	var all []policy.Hit
+	visible := 0
+	for _, e := range entries {
+		if !strings.HasPrefix(e.Name(), ".") {
+			visible++
+			all = append(all, disk.Hits(fsys.Join(dir, e.Name()))...)
+		}
+	}
+	if visible >= 2 {
+		all = append(disk.SweepHits(dir), all...)
+	}
+	return onePerRule(all)
+}
+
+// onePerRule keeps each rule's first hit.
+func onePerRule(all []policy.Hit) []policy.Hit {
+	seen := map[*policy.Rule]bool{}
+	return slices.DeleteFunc(all, func(h policy.Hit) bool {
+		again := seen[h.Rule]
+		seen[h.Rule] = true
+		return again
+	})
+}
+
+// physical resolves a path as rm would: a link at its end is followed only before a slash.
+// Whatever does not exist is kept as typed.
+func physical(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
+	dir, name := fsys.Split(path)
+	if name == "" || name == "." || name == ".." || strings.HasSuffix(path, "/") {
+		if resolved, err := fsys.Resolve(path); err == nil || name == "" || name == "." || name == ".." {
+			return resolved, err
+		}
+	}
+	dir, err := physical(dir + "/")
+	return fsys.Join(dir, name), err
+}
+
+func reasonOf(r *policy.Rule) Reason {
+	return Reason{Source: r.Source.String(), File: text.Name(r.Source.File), Line: r.Source.Line, Pattern: text.Name(r.Path), Reason: r.Reason}
+}
+
+func demand(r *policy.Rule, d policy.Demand) string {
+	var otherwise string
+	switch d.Require {
+	case policy.None:
+		return "nothing (require: none); it is still trashed and logged"
+	case policy.Confirm:
+		otherwise = "the preview and a typed confirmation"
+	case policy.Password:
+		otherwise = "the preview, a typed confirmation and their password"
+	case policy.Approval:
+		otherwise = "the preview, a typed confirmation and the approval of someone in " + text.Word(r.Approvers)
+	case policy.Deny:
+		if otherwise = "refused for everyone (require: deny)"; r.Require != policy.Deny {
+			otherwise = "refused, as only " + People(r.Who) + " may confirm"
+		}
+	}
+	switch {
+	case !d.Waived:
+		return otherwise
+	case d.OwnOnly:
+		return "nothing for their own files, up to " + Budget(d.Budget) + " (routine); else " + otherwise
+	case d.Budget != nil:
+		return "nothing up to " + Budget(d.Budget) + " (unattended); else " + otherwise
+	}
+	return "nothing (unattended)"
+}
+
+// Print writes the explanation for a person.
+func (x Explanation) Print(w io.Writer) {
+	subject := text.Word(string(x.Path))
+	if x.Sweep {
+		subject = "everything in " + subject
+	}
+	if !x.Exists {
+		subject += " (which does not exist)"
+	}
+	fmt.Fprintf(w, "%s: %s, for %s\n", x.Verdict, subject, text.Word(x.User))
+	if len(x.Rules) == 0 {
+		fmt.Fprintln(w, "No rule covers it.")
+	}
+	for _, r := range x.Rules {
+		fmt.Fprintf(w, "\n%s  %s\n", text.Safe(r.Source), text.Safe(string(r.Pattern)))
+		if r.Reason != "" {
+			fmt.Fprintf(w, "  Reason   %s\n", text.Safe(r.Reason))
+		}
+		fmt.Fprintf(w, "  Because  %s\n  Demands  %s\n", r.because(), r.Demand)
+	}
+	if x.Verdict != policy.Guarded.String() {
+		return
+	}
+	undo := "It can be undone for " + Span(time.Duration(x.KeepSeconds)*time.Second)
+	if x.KeepSeconds == 0 {
+		undo = "It cannot be undone (keep: 0)"
+	} else if x.Trash != "" {
+		undo += ", from " + text.Word(string(x.Trash))
+	}
+	fmt.Fprintf(w, "\n%s.\n", undo)
+}
+
+func (r Reason) because() string {
+	match := text.Word(string(r.Match))
+	switch r.Relation {
+	case policy.Inside.String():
+		return "it is inside " + match
+	case policy.Itself.String():
+		return match + " is a match"
+	case policy.Ancestor.String():
+		return "it would take " + match + " along"
+	case policy.Sweep.String():
+		return "it empties " + match
+	}
+	return "it is scratch"
+}

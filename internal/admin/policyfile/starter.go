@@ -1,0 +1,115 @@
+package policyfile
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
+)
+
+const starterHead = `# An rmguard policy. Try it with:
+#   rmguard policy check THIS-FILE
+#   rmguard policy explain --policy THIS-FILE SOME-PATH
+version: 1
+protect:
+`
+
+const starterKeys = `    # Shown to whoever is stopped.
+    # reason: Live work. Ask before clearing anything.
+    #
+    # Free to delete. Put quotes around a pattern that starts with a star.
+    # scratch: [tmp, cache, "*.bak"]
+    #
+    # How much of their own work a person may remove without being asked.
+    # routine: {files: 50, size: 5GB, per: 10m}
+    #
+    # Accounts that run with no terminal, and so can never be asked.
+    # unattended: {users: [farm], files: 100000, per: 1h}
+    #
+    # One of none, confirm, password, approval and deny. With none, nobody is
+    # asked, and removals are still trashed and logged: a safe first rollout.
+    # require: confirm
+    #
+    # How long removed files can be brought back.
+    # keep: 14d
+`
+
+// Starter returns a commented policy with one rule for each folder. A name that exists is taken
+// literally, and any other may be a glob.
+func Starter(folders []string) (string, error) {
+	var b strings.Builder
+	b.WriteString(starterHead)
+	for i, folder := range folders {
+		glob, err := globFor(folder)
+		if err != nil {
+			return "", fmt.Errorf("cannot use %s: %s", text.Quote(folder), text.Cause(err))
+		}
+		if strings.ContainsFunc(glob, func(r rune) bool { return r > unicode.MaxASCII || strings.ContainsRune(` #:"'~`, r) }) {
+			glob = strconv.Quote(glob)
+		}
+		fmt.Fprintf(&b, "  - path: %s\n", glob)
+		if i == 0 {
+			b.WriteString(starterKeys)
+		}
+	}
+	if len(folders) == 0 {
+		b.WriteString("  # - path: /show/*\n" + starterKeys)
+	}
+	return b.String(), nil
+}
+
+func globFor(folder string) (string, error) {
+	if folder == "" {
+		return "", os.ErrNotExist
+	}
+	if !fsys.Exists(folder) {
+		// A glob or a folder of another machine: only the working directory is literal.
+		if folder[0] == '/' || folder[0] == '~' {
+			return folder, nil
+		}
+		cwd, err := os.Getwd()
+		return filepath.Join(escape(cwd), folder), err
+	}
+	resolve := filepath.Abs
+	if strings.Contains(folder, "..") {
+		resolve = fsys.Resolve
+	}
+	path, err := resolve(folder)
+	return escape(path), err
+}
+
+// escape makes a glob that matches path. What a policy cannot hold becomes "?".
+func escape(path string) string {
+	var b strings.Builder
+	for i, r := range path {
+		switch {
+		case r == utf8.RuneError || unicode.IsControl(r) || unicode.IsSpace(r) && i+utf8.RuneLen(r) == len(path):
+			r = '?'
+		case strings.ContainsRune(`*?[]{},\$`, r), (r == ' ' || r == ';') && strings.HasPrefix(strings.TrimPrefix(path[i+1:], "~"), "/"):
+			b.WriteByte('\\')
+		}
+		b.WriteRune(r)
+	}
+	return b.String()
+}
+
+// Create writes a new policy file, and never replaces one.
+func Create(path, content string) error {
+	if fsys.Exists(path) {
+		return fmt.Errorf("%s exists already\nChange it with: rmguard policy edit %s", text.Quote(path), text.Word(path))
+	}
+	err := makeFolder(filepath.Dir(path))
+	if err == nil {
+		err = fsys.WriteAtomic(path, []byte(content), newFileMode)
+	}
+	if err != nil {
+		return cannotWrite(path, err)
+	}
+	return nil
+}

@@ -1,0 +1,152 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/parse/argv"
+	"github.com/rmguard/rmguard/policy"
+)
+
+type builder struct {
+	Plan
+	disk    *policy.Disk
+	base    string            // what relative operands start from; empty for the process's folder
+	folders map[string]string // as spelt -> physical, or empty if there is none
+	// Of those folders, walked holds the ones whose links have been refreshed, confirmed the ones whose
+	// physical path an NFS server has confirmed, and neverStale the ones that are on no server with a tree.
+	walked, confirmed, neverStale map[string]bool
+	err                           error
+}
+
+func newBuilder(cmd argv.Command, cwd string, disk *policy.Disk) *builder {
+	return &builder{
+		Plan: Plan{Command: cmd, Spared: map[int]bool{}}, disk: disk, base: cwd,
+		folders: map[string]string{}, walked: map[string]bool{}, confirmed: map[string]bool{}, neverStale: map[string]bool{},
+	}
+}
+
+// spelt returns operand in a form that this process can hand to the kernel.
+func (b *builder) spelt(operand string) string {
+	if operand == "" || operand[0] == '/' {
+		return operand
+	}
+	return fsys.Join(b.base, operand)
+}
+
+// unreachable reports whether the real command would fail on the same path.
+// Any other error, such as a lack of descriptors, says nothing about the path.
+func unreachable(err error) bool {
+	errno, _ := errors.AsType[unix.Errno](err)
+	switch errno {
+	case unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.ELOOP, unix.ENAMETOOLONG, unix.EINVAL, unix.EILSEQ:
+		return true
+	}
+	return false
+}
+
+// saw reports whether a look at operand succeeded, and fails the plan if it proved nothing.
+func (b *builder) saw(operand string, err error) bool {
+	if err != nil && !unreachable(err) {
+		b.fail(operand, err)
+	}
+	return err == nil
+}
+
+// fail keeps the first error that is not nil.
+func (b *builder) fail(operand string, err error) {
+	if b.err == nil && err != nil {
+		b.err = fmt.Errorf("cannot examine %s: %s", text.Quote(operand), text.Cause(err))
+	}
+}
+
+// resolve returns the physical path of a folder, if it exists.
+func (b *builder) resolve(dir string) (string, bool) {
+	path, known := b.folders[dir]
+	if !known {
+		var err error
+		if path, err = fsys.Resolve(b.spelt(dir)); err != nil {
+			if st, statErr := fsys.Follow(b.spelt(dir) + "/."); b.saw(dir, statErr) {
+				b.fail(dir, b.lostFolder(st, err))
+			}
+		}
+		b.folders[dir] = path
+	}
+	return path, path != ""
+}
+
+// name returns the physical path of the entry that operand names. The entry need not exist.
+func (b *builder) name(operand string) (string, bool) {
+	dir, name := fsys.Split(operand)
+	switch {
+	case operand == "":
+		return "", false
+	case isDot(name) || name == "":
+		return b.resolve(operand)
+	}
+	dir, ok := b.resolve(dir)
+	return fsys.Join(dir, name), ok
+}
+
+// A file is an existing file that an operand leads to.
+type file struct {
+	path string
+	stat fsys.Stat
+	// through is set when the operand is a link with a slash after it; path is then the link's target.
+	through bool
+}
+
+// find looks operand up as lstat does.
+func (b *builder) find(operand string) (file, bool) {
+	b.refresh(operand, true)
+	st, err := fsys.Lstat(b.spelt(operand))
+	if !b.saw(operand, err) {
+		return file{}, false
+	}
+	if bare := strings.TrimRight(operand, "/"); bare != operand && bare != "" {
+		if link, err := fsys.Lstat(b.spelt(bare)); b.saw(operand, err) && link.IsLink() {
+			path, ok := b.resolve(operand)
+			return file{path, st, true}, ok
+		}
+	}
+	path, ok := b.name(operand)
+	return file{path: path, stat: st}, ok
+}
+
+func (b *builder) add(kind Kind, f file, to string, operand int) {
+	hits := b.disk.Hits(f.path)
+	if len(hits) == 0 && f.stat.IsDir() {
+		b.disk.RefreshBeneath(f.path)
+	}
+	b.Effects = append(b.Effects, Effect{Kind: kind, Path: f.path, To: to, Stat: f.stat, Hits: hits, Operand: operand})
+}
+
+// anything plans a command that is not understood: each operand may be destroyed.
+func (b *builder) anything() {
+	operands := b.Command.Operands
+	if b.Command.TargetDir != "" {
+		operands = append(operands[:len(operands):len(operands)], b.Command.TargetDir)
+	}
+	for i, operand := range operands {
+		f, ok := b.find(operand)
+		if bare := strings.TrimRight(operand, "/"); !ok && bare != operand {
+			f, ok = b.find(bare) // busybox takes FILE/ for FILE
+		}
+		if !ok {
+			continue
+		}
+		b.add(Remove, f, "", i)
+		if f.stat.IsLink() && b.Command.Tool == "mv" {
+			if target, ok := b.find(operand + "/"); ok {
+				b.add(Remove, target, "", i)
+			}
+		}
+	}
+}
+
+func isDot(name string) bool { return name == "." || name == ".." }

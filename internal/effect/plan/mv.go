@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/parse/argv"
+)
+
+// Pair is one source of an mv and where it goes, both spelt as mv's messages spell them.
+type Pair struct{ Source, Dest string }
+
+// Pairs returns what cmd moves where, in the order of its operands, and the
+// folder that they go into, if the command has one.
+func Pairs(cmd argv.Command) (pairs []Pair, into string, err error) {
+	b := newBuilder(cmd, "", nil)
+	pairs, into = b.pairs()
+	return pairs, into, b.err
+}
+
+func (b *builder) pairs() (pairs []Pair, into string) {
+	cmd := b.Command
+	sources, into := cmd.Operands, cmd.TargetDir
+	if into == "" {
+		sources, into = sources[:len(sources)-1], sources[len(sources)-1]
+	}
+	stat := fsys.Follow
+	if cmd.NoFollow {
+		stat = fsys.Lstat
+	}
+	b.refresh(into, true)
+	st, err := stat(b.spelt(into))
+	isFolder := b.saw(into, err) && st.IsDir() && !cmd.NoTargetDir
+	if !isFolder && (cmd.TargetDir != "" || len(sources) > 1) {
+		return nil, ""
+	}
+	strip := func(operand string) string {
+		if bare := strings.TrimRight(operand, "/"); cmd.StripSlashes && bare != "" {
+			return bare
+		}
+		return operand
+	}
+	for _, source := range sources {
+		if source = strip(source); !isFolder {
+			return []Pair{{source, strip(into)}}, ""
+		}
+		_, name := fsys.Split(source)
+		pairs = append(pairs, Pair{source, strings.TrimRight(into, "/") + "/" + name})
+	}
+	return pairs, into
+}
+
+// A mover plans one mv.
+type mover struct {
+	*builder
+	intoFolder bool
+	several    bool
+	// arrived maps each destination so far to the file that the command puts there.
+	arrived map[string]file
+	// detours is set once a folder or a link has arrived, through which a later source might lead.
+	detours bool
+}
+
+func (b *builder) mv() {
+	pairs, into := b.pairs()
+	m := mover{builder: b, intoFolder: into != "", several: len(pairs) > 1, arrived: map[string]file{}}
+	b.spareMisreadings(len(pairs) == 0)
+	for i, pair := range pairs {
+		before := len(b.Effects)
+		m.pair(i, pair)
+		if slices.ContainsFunc(b.Effects[before:], func(e Effect) bool { return len(e.Hits) > 0 }) {
+			continue
+		}
+		// The destination counts even where it is vacant: a file may arrive there first.
+		b.spare(i, pair.Dest)
+		if len(b.Effects) == before {
+			b.spare(i, pair.Source)
+		}
+		if suffix, hasEquals := strings.CutPrefix(b.Command.Suffix, "="); hasEquals {
+			b.spare(i, pair.Dest+suffix)
+		}
+	}
+}
+
+func (m *mover) pair(i int, pair Pair) {
+	m.refresh(pair.Dest, true)
+	to, ok := m.name(pair.Dest)
+	if !ok {
+		return
+	}
+	source, exists := m.find(pair.Source)
+	if later, ok := m.findAfterMoves(pair.Source); ok && later.path != source.path {
+		m.move(i, later, pair.Dest, to)
+	}
+	if exists {
+		m.move(i, source, pair.Dest, to)
+	}
+}
+
+func (m *mover) move(i int, source file, dest, to string) {
+	cmd := m.Command
+	old, exists := m.find(strings.TrimRight(dest, "/"))
+	_, justArrived := m.arrived[to]
+	if exists && !justArrived && m.leftAlone(source, old, dest) {
+		return
+	}
+	m.add(Move, source, to, i)
+	added := &m.Effects[len(m.Effects)-1]
+	added.Replaces = len(added.Hits) == 0 && exists && !justArrived && !cmd.Exchange && source.path != to
+	switch {
+	case cmd.Exchange && exists:
+		m.add(Move, old, source.path, i)
+	case cmd.Backup != argv.BackupNone && (exists || justArrived):
+		m.backUp(i, old, dest, to)
+	case exists && !justArrived:
+		m.add(Overwrite, old, "", i)
+	}
+	m.arrived[to] = source
+	m.detours = m.detours || source.stat.IsDir() || source.stat.IsLink()
+}
+
+// leftAlone reports whether mv is sure to skip or refuse a source whose destination exists.
+func (m *mover) leftAlone(source, old file, dest string) bool {
+	cmd := m.Command
+	switch {
+	case cmd.Update == argv.UpdateNone || cmd.Update == argv.UpdateNoneFail:
+		// A later -i or -f undoes --update=none in some releases, but never -n.
+		return !cmd.Recent || cmd.Prompt == argv.PromptProtected
+	case cmd.Exchange, cmd.Backup != argv.BackupNone:
+		// Coreutils 9.1 can even back a file up in order to move it onto itself.
+		return false
+	case source.path == old.path:
+		return true
+	case source.stat.IsDir() != old.stat.IsDir():
+		return true
+	case source.stat.IsDir():
+		return !m.mayBeEmpty(dest, old.path)
+	}
+	// When two skipped sources are one file, mv -u links their destinations together.
+	repeated := m.several && (source.stat.Nlink > 1 || m.detours)
+	return cmd.Update == argv.UpdateOlder && !source.stat.Mtime.After(old.stat.Mtime) && !repeated
+}
+
+func (m *mover) backUp(i int, old file, dest, to string) {
+	dir, name := fsys.Split(dest)
+	backup, listed := BackupName(m.Command, m.spelt(dir), name)
+	if old.path != "" {
+		physical, _ := fsys.Split(to)
+		m.add(Move, old, fsys.Join(physical, backup), i)
+	}
+	places := []string{fsys.Join(dir, backup)}
+	if m.intoFolder && !listed {
+		places = append(places, backup) // coreutils 9.1 makes this backup in the working directory
+	}
+	last := ""
+	for _, place := range places {
+		if f, ok := m.find(place); ok && f.path != last {
+			m.add(Overwrite, f, "", i)
+			last = f.path
+		} else if !ok {
+			m.spare(i, place)
+		}
+	}
+}

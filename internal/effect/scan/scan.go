@@ -1,0 +1,287 @@
+// Package scan measures trees in the background, and can be read while it goes.
+//
+// Everything that is not a directory is a file, and adds its st_size, once for each
+// name it has. Stores are left out. Memory does not grow with the tree: a scan
+// keeps totals and the rows of one level, and a deeper level is another scan.
+package scan
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/internal/sys/walk"
+)
+
+// Recently is how new a change must be to count as recent.
+const Recently = 24 * time.Hour
+
+// A Target is a file or a folder to measure. No target of a scan lies inside another.
+type Target struct {
+	Path string
+	Name string // what to call its row
+	Stat fsys.Stat
+}
+
+// Options adjust a scan.
+type Options struct {
+	// Inside makes the rows the entries of the one target, rather than the targets.
+	Inside bool
+	// OneFileSystem stays on each target's device, as rm --one-file-system does.
+	OneFileSystem bool
+	// Except holds paths beneath the targets that are counted elsewhere.
+	Except map[string]bool
+	// Covered, if not nil, says whether a file is backed up. It is called concurrently.
+	Covered func(path string, st fsys.Stat) bool
+}
+
+// A Summary is what a scan has found so far.
+type Summary struct {
+	Files, Bytes int64
+	Dirs         int64 // the targets included
+	Recent       int64 // files changed Recently
+	HardLinked   int64 // files that have another name
+	Uncovered    int64 // files for which Options.Covered is false
+	Owners       map[uint32]int64
+	Mounts       Places // mount points beneath the targets
+	Unreadable   Places
+	Done         bool
+}
+
+// Places counts paths, and keeps the first in sort order as an example.
+type Places struct {
+	Count int64
+	First string
+}
+
+func (p *Places) add(o Places) {
+	if o.Count > 0 && (p.Count == 0 || o.First < p.First) {
+		p.First = o.First
+	}
+	p.Count += o.Count
+}
+
+// Add adds the findings of o to s.
+func (s *Summary) Add(o Summary) {
+	s.Files += o.Files
+	s.Bytes = addBytes(s.Bytes, o.Bytes)
+	s.Dirs += o.Dirs
+	s.Recent += o.Recent
+	s.HardLinked += o.HardLinked
+	s.Uncovered += o.Uncovered
+	s.Mounts.add(o.Mounts)
+	s.Unreadable.add(o.Unreadable)
+	for uid, files := range o.Owners {
+		s.own(uid, files)
+	}
+}
+
+func (s *Summary) own(uid uint32, files int64) {
+	if s.Owners == nil {
+		s.Owners = map[uint32]int64{}
+	}
+	s.Owners[uid] += files
+}
+
+// A Scan is safe for concurrent use.
+type Scan struct {
+	options Options
+	targets []Target
+	files   []atomic.Int64 // for each target
+	since   time.Time
+	done    chan struct{}
+
+	mu      sync.Mutex
+	summary Summary
+	listing listing
+}
+
+// place is what the walk carries for each directory.
+type place struct {
+	target int
+	row    *Row // nil where the entries are rows themselves
+	own    *ownState
+}
+
+// ownState is the part of a place that its subdirectories do not inherit.
+type ownState struct {
+	frames sampler
+	failed atomic.Bool
+}
+
+// Start returns at once. The scan goes on until it is done or ctx ends.
+func Start(ctx context.Context, targets []Target, o Options) *Scan {
+	s := &Scan{
+		options: o, targets: targets, files: make([]atomic.Int64, len(targets)),
+		since: time.Now().Add(-Recently), done: make(chan struct{}),
+	}
+	go s.run(ctx)
+	return s
+}
+
+// Ended is closed when the scan is done or its context has ended.
+func (s *Scan) Ended() <-chan struct{} { return s.done }
+
+// Summary returns the findings so far.
+func (s *Scan) Summary() Summary {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	summary := s.summary
+	summary.Owners = maps.Clone(summary.Owners)
+	return summary
+}
+
+// Rows returns the rows so far, largest first.
+func (s *Scan) Rows() []Row {
+	s.mu.Lock()
+	rows := s.listing.rows()
+	s.mu.Unlock()
+	slices.SortFunc(rows, compareRows)
+	return rows
+}
+
+// FilesIn returns how many of the files found so far are in targets within dir.
+func (s *Scan) FilesIn(dir string) (files int64) {
+	for i, t := range s.targets {
+		if fsys.Within(t.Path, dir) {
+			files += s.files[i].Load()
+		}
+	}
+	return files
+}
+
+func (s *Scan) run(ctx context.Context) {
+	defer close(s.done)
+	var roots []string
+	index := map[string]int{}
+	for i, t := range s.targets {
+		if t.Stat.IsDir() {
+			roots, index[t.Path] = append(roots, t.Path), i
+			continue
+		}
+		s.count(place{target: i}, []walk.Entry{{Name: t.Name, Stat: t.Stat}}, func(string) string { return t.Path })
+	}
+	err := walk.Walk(ctx, roots, walk.Visitor[place]{
+		Enter: func(d *walk.Dir[place]) bool {
+			if d.Parent == nil {
+				d.Data.target = index[d.Name]
+			}
+			return s.enter(d)
+		},
+		Entries: s.entries,
+		Leave:   s.leave,
+		Error:   s.fail,
+	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.summary.Done = err == nil
+}
+
+func (s *Scan) enter(d *walk.Dir[place]) bool {
+	mounted := false
+	if parent := d.Parent; parent != nil {
+		if s.skips(parent, d.Name) || (s.options.OneFileSystem && d.Stat.Dev != parent.Stat.Dev) {
+			return false
+		}
+		d.Data = parent.Data
+		mounted = !d.Stat.SameMount(parent.Stat)
+	}
+	d.Data.own = new(ownState)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.summary.Dirs++
+	switch {
+	case d.Depth == 0 && !s.options.Inside:
+		d.Data.row = s.listing.folder(s.targets[d.Data.target].Name, d.Name)
+	case d.Depth == 1 && s.options.Inside:
+		d.Data.row = s.listing.folder(d.Name, d.Path())
+	}
+	if mounted {
+		s.summary.Mounts.add(Places{1, d.Path()})
+		d.Data.row.HasMount = true
+	}
+	return true
+}
+
+func (s *Scan) skips(d *walk.Dir[place], name string) bool {
+	return reserved.IsName(name) || (len(s.options.Except) > 0 && s.options.Except[fsys.Join(d.Path(), name)])
+}
+
+func (s *Scan) entries(d *walk.Dir[place], entries []walk.Entry) {
+	entries = slices.DeleteFunc(entries, func(e walk.Entry) bool { return s.skips(d, e.Name) })
+	if d.Data.row != nil {
+		d.Data.own.frames.add(entries)
+	}
+	dir := ""
+	if s.options.Covered != nil {
+		dir = d.Path()
+	}
+	s.count(d.Data, entries, func(name string) string { return fsys.Join(dir, name) })
+}
+
+// count adds a batch of files, and takes the lock once for them all.
+func (s *Scan) count(at place, entries []walk.Entry, pathOf func(name string) string) {
+	batch := Summary{Files: int64(len(entries))}
+	for i := range entries {
+		st := &entries[i].Stat
+		batch.Bytes = addBytes(batch.Bytes, st.Size)
+		if st.Mtime.After(s.since) {
+			batch.Recent++
+		}
+		if st.Nlink > 1 {
+			batch.HardLinked++
+		}
+		if s.options.Covered != nil && !s.options.Covered(pathOf(entries[i].Name), *st) {
+			batch.Uncovered++
+		}
+	}
+	s.files[at.target].Add(batch.Files)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.summary.Add(batch)
+	for i, run := 0, int64(1); i < len(entries); i, run = i+1, run+1 {
+		// Neighbours mostly have one owner, and are counted together.
+		if uid := entries[i].Stat.UID; i+1 == len(entries) || entries[i+1].Stat.UID != uid {
+			s.summary.own(uid, run)
+			run = 0
+		}
+		if at.row == nil {
+			s.listing.file(entries[i].Name, entries[i].Stat)
+		}
+	}
+	if at.row != nil {
+		at.row.add(batch.Files, batch.Bytes)
+	}
+}
+
+func (s *Scan) leave(d *walk.Dir[place], _ int) {
+	if longest := d.Data.own.frames.longest(); longest.count > 1 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		d.Data.row.offer(longest)
+	}
+}
+
+func (s *Scan) fail(d *walk.Dir[place], _ string, _ error) {
+	// In a folder that can be listed but not searched every entry fails; it counts once.
+	if d.Data.own != nil && d.Data.own.failed.Swap(true) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.summary.Unreadable.add(Places{1, d.Path()})
+	if d.Data.row != nil {
+		d.Data.row.Unreadable = true
+	}
+}
+
+// addBytes stops at the largest int64, which a few sparse files can pass.
+func addBytes(a, b int64) int64 { return a + min(max(b, 0), math.MaxInt64-a) }

@@ -1,0 +1,72 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
+)
+
+const (
+	// foldedWords is how much of argv a folded event keeps.
+	foldedWords = 64
+	// maxFolds bounds how often an event is folded to make it fit.
+	maxFolds = 64
+)
+
+// redact replaces each name that some of the audience could not list with the
+// closed folder that holds it.
+func redact(e Event, audience *store.Audience) Event {
+	hid := false
+	visible := func(path text.Name) text.Name {
+		if path == "" {
+			return ""
+		}
+		shown := text.Name(audience.Visible(string(path)))
+		hid = hid || shown != path
+		return shown
+	}
+	e.Targets = widen(e.Targets, visible)
+	if hid {
+		// The command line and the message repeat the targets' names.
+		e.Argv, e.Reason = e.Argv[:min(len(e.Argv), 1)], ""
+	}
+	if cwd := visible(e.Cwd); cwd != e.Cwd {
+		e.Cwd = ""
+	}
+	e.Stores = slices.DeleteFunc(slices.Clone(e.Stores), func(s text.Name) bool { return visible(s) != s })
+	e.Shortened = hid
+	return e
+}
+
+// fold names the folders that hold an event's targets, in place of the targets.
+func fold(e Event) Event {
+	e.Targets = widen(e.Targets, func(path text.Name) text.Name {
+		if path == "" {
+			return ""
+		}
+		dir, _ := fsys.Split(string(path))
+		return text.Name(dir)
+	})
+	e.Argv, e.Shortened = e.Argv[:min(len(e.Argv), foldedWords)], true
+	return e
+}
+
+// widen puts a folder above it in place of each path, and merges the targets that become equal.
+func widen(targets []Target, above func(text.Name) text.Name) []Target {
+	wider := make([]Target, 0, len(targets))
+	seen := map[Target]bool{}
+	for _, t := range targets {
+		path, to := above(t.Path), above(t.To)
+		t = Target{t.Kind, path, to, t.Inside || path != t.Path || to != t.To}
+		if t.Inside {
+			if seen[t] {
+				continue
+			}
+			seen[t] = true
+		}
+		wider = append(wider, t)
+	}
+	return wider
+}

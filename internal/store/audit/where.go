@@ -1,0 +1,120 @@
+package audit
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/policy"
+)
+
+// maxLinks is how many links one path may lead through, as in Linux.
+const maxLinks = 40
+
+// NamedStores returns the stores that rules name with "trash", which may lie outside their trees.
+func NamedStores(pol *policy.Policy) []string {
+	var stores []string
+	for _, rule := range pol.Rules() {
+		if dir, err := fsys.Resolve(rule.Trash); rule.Trash != "" && err == nil {
+			stores = append(stores, storesIn(dir)...)
+		}
+	}
+	return stores
+}
+
+// around returns the stores above and beneath an absolute path, which need not exist.
+func around(ctx context.Context, path string) []string {
+	stores := store.Discover(ctx, path)
+	for dir := path; dir != "/" && dir != "."; {
+		dir, _ = fsys.Split(dir)
+		stores = append(stores, storesIn(dir)...)
+	}
+	return append(stores, store.In(path)...)
+}
+
+// withNeighbours adds the personal stores that lie beside the given ones.
+func withNeighbours(stores []string) []string {
+	all := slices.Clone(stores)
+	for _, path := range stores {
+		if dir, name := fsys.Split(path); name == reserved.Store {
+			all = append(all, storesIn(dir)...)
+		}
+	}
+	return all
+}
+
+// storesIn is store.In with other people's personal stores, where dir can be listed.
+func storesIn(dir string) []string {
+	stores := store.In(dir)
+	fd, err := fsys.OpenDir(dir)
+	if err != nil {
+		return stores
+	}
+	defer fsys.Close(fd)
+	names, _ := fsys.Names(fd)
+	for _, name := range names {
+		if reserved.IsName(name) && !strings.HasPrefix(name, reserved.KeptPrefix) {
+			stores = append(stores, fsys.Join(dir, name))
+		}
+	}
+	return stores
+}
+
+// namesOf returns every absolute name of the typed paths, through links and bind mounts.
+func namesOf(typed []string) []string {
+	table := mounts.Load()
+	var names []string
+	for _, path := range typed {
+		for _, name := range spellings(path) {
+			names = append(names, name)
+			for _, alias := range table.Aliases(name) {
+				if fsys.Within(name, alias.Here) {
+					alias.There = mounts.Rebase(name, alias.Here, alias.There)
+				}
+				names = append(names, alias.There)
+			}
+		}
+	}
+	return distinct(names)
+}
+
+// spellings returns the absolute paths that a typed one may stand for: where it
+// leads, and each way that it reads on the road there. Any part may be missing,
+// and a link may lead to something that was removed.
+func spellings(typed string) []string {
+	at := "/"
+	if !filepath.IsAbs(typed) {
+		var err error
+		if at, err = fsys.Resolve("."); err != nil {
+			// The shell still knows the name of a working directory that is gone.
+			return spellings("/" + fsys.Join(os.Getenv("PWD"), typed))
+		}
+	}
+	var found []string
+	for rest := strings.Split(typed, "/"); len(rest) > 0; {
+		// Join may clean, because no link is left in at.
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		target, err := os.Readlink(next)
+		if err != nil || len(found) >= maxLinks {
+			at = next
+			continue
+		}
+		if slices.Contains(rest, "..") {
+			found = append(found, "")
+		} else {
+			found = append(found, filepath.Join(next, strings.Join(rest, "/")))
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return slices.DeleteFunc(distinct(append(found, at)), func(path string) bool { return path == "" })
+}

@@ -1,0 +1,275 @@
+package trash
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
+	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/policy"
+)
+
+// ErrNotFound means that no store in reach holds the operation.
+var ErrNotFound = errors.New("no such operation in the trash")
+
+// A Search says where to look for operations. Root finds everyone's, and others their own.
+type Search struct {
+	Policy *policy.Policy
+	// Trees, if any, are the physical paths to look in and above. Otherwise the
+	// search covers the policy's trees, the working directory and the caller's own stores.
+	Trees []string
+	// Deep also walks the trees, for stores made where a tree's top was closed to someone.
+	Deep bool
+	// Problems collects what could not be read.
+	Problems []error
+	// Blank holds the ids for which Latest found an empty record.
+	Blank []string
+
+	stores       []string // the latest answer of Stores
+	closed       []string // the folders that Problems names
+	table        *mounts.Table
+	past         *history
+	movedFolders map[string]string // where folders with hidden files have turned up
+}
+
+func (s *Search) mounts() *mounts.Table {
+	if s.table == nil {
+		s.table = new(mounts.Load())
+	}
+	return s.table
+}
+
+// All returns the operations in reach, oldest first, including copies and those with nothing left to undo.
+func (s *Search) All(ctx context.Context) []*Operation {
+	var ops []*Operation
+	for _, parts := range s.groups(ctx) {
+		found, problems := s.assemble(parts, false)
+		ops, s.Problems = append(ops, found...), append(s.Problems, problems...)
+	}
+	slices.SortStableFunc(ops, func(a, b *Operation) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) })
+	return ops
+}
+
+// Taker returns the latest operation that holds a folder above path, or nil.
+func (s *Search) Taker(ctx context.Context, path string) *Operation {
+	for _, op := range slices.Backward(s.All(ctx)) {
+		if !op.Copy && slices.ContainsFunc(op.Items, func(it *Item) bool { return it.Holds() && fsys.Within(path, string(it.Path)) }) {
+			return op
+		}
+	}
+	return nil
+}
+
+// Names reports whether typed is id, or its last part.
+func Names(typed, id string) bool {
+	return id != "" && (typed == id || (len(typed) >= 4 && strings.HasSuffix(id, "-"+typed)))
+}
+
+// ByID returns the operation that id names. If the original is not in reach, that is a Copy.
+func (s *Search) ByID(ctx context.Context, id string) (*Operation, error) {
+	matches := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return !Names(id, parts[0].id()) })
+	if len(matches) > 1 {
+		return nil, fmt.Errorf("%s could be %s or %s", text.Quote(id), text.Quote(matches[0][0].path()), text.Quote(matches[1][0].path()))
+	}
+	var ops []*Operation
+	var problems []error
+	if len(matches) == 1 {
+		ops, problems = s.assemble(matches[0], true)
+	}
+	complete := len(ops) > 0 && !ops[0].Copy && len(ops[0].Missing) == 0
+	switch {
+	case !complete && !s.Deep:
+		s.Deep = true
+		return s.ByID(ctx, id)
+	case len(problems) > 0 && (len(ops) == 0 || ops[0].Copy):
+		return nil, problems[0]
+	case len(ops) == 0:
+		return nil, ErrNotFound
+	}
+	return ops[0], nil
+}
+
+// maxAside is how many moves Latest looks past for an undo that they have made room for.
+const maxAside = 100
+
+// Latest returns the caller's newest operation that has something to undo. Under sudo that is the newest
+// by the same person. Moves that have only made room for an unfinished undo do not count.
+func (s *Search) Latest(ctx context.Context) (*Operation, error) {
+	var moves []*Operation
+	for op, err := range s.ownNewestFirst(ctx) {
+		switch {
+		case err != nil && len(moves) == 0:
+			return nil, err // an older operation would be the wrong one to undo
+		case err != nil:
+			return moves[0], nil
+		case len(moves) == 0 && len(op.Missing) > 0:
+			return s.ByID(ctx, op.ID)
+		case len(moves) > 0 && op.undoing && !slices.ContainsFunc(moves, func(m *Operation) bool { return !m.makesRoomFor(op) }):
+			return op, nil
+		}
+		moves = append(moves, op)
+		if len(moves) > maxAside || op.undoing || slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" }) {
+			break
+		}
+	}
+	switch {
+	case len(moves) > 0:
+		return moves[0], nil
+	case !s.Deep && len(remembered()) == 0:
+		s.Deep = true
+		return s.Latest(ctx)
+	}
+	return nil, ErrNotFound
+}
+
+// ownNewestFirst yields the operations that a bare undo could mean.
+func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error] {
+	behind, _ := account.Self().InvokingUser()
+	groups := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return parts[0].ownerName() != ownName() })
+	return func(yield func(*Operation, error) bool) {
+		for len(groups) > 0 {
+			// An id tells the time only to the second.
+			var batch []*Operation
+			for newest := second(groups[len(groups)-1][0].id()); len(groups) > 0 && second(groups[len(groups)-1][0].id()) == newest; groups = groups[:len(groups)-1] {
+				ops, problems := s.assemble(groups[len(groups)-1], true)
+				if len(ops) == 0 || ops[0].Copy {
+					if len(problems) > 0 && !yield(nil, problems[0]) {
+						return
+					}
+					continue
+				}
+				if op := ops[0]; op.Version == 0 {
+					s.Blank = append(s.Blank, op.ID)
+				} else if op.isUndoable() && (op.Behind == behind.Name || op.Expires.IsZero()) {
+					batch = append(batch, op)
+				}
+			}
+			slices.SortFunc(batch, func(a, b *Operation) int { return b.Time.Compare(a.Time) })
+			for _, op := range batch {
+				if !yield(op, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (op *Operation) isUndoable() bool {
+	return !op.Purging && (op.undoing || len(op.Items)+len(op.Missing)+op.lostSteps() > 0 || len(op.vanished()) > 0)
+}
+
+// makesRoomFor reports whether each of op's steps has moved a file from a name that older is waiting for.
+func (op *Operation) makesRoomFor(older *Operation) bool {
+	waiting := map[string]*Item{}
+	for _, it := range older.Items {
+		waiting[string(it.Path)] = it
+	}
+	folders := above(slices.Collect(maps.Keys(waiting)))
+	return !slices.ContainsFunc(op.Items, func(move *Item) bool {
+		path := string(move.Path)
+		for dir := path; dir != "/"; dir, _ = fsys.Split(dir) {
+			if it := waiting[dir]; it != nil {
+				return !older.has(it, path)
+			}
+		}
+		_, needed := slices.BinarySearch(folders, path)
+		return !needed || move.Was.IsDir() // a folder there was not in the way
+	})
+}
+
+// groups returns the parts of each operation, and of its copies, in order of id.
+func (s *Search) groups(ctx context.Context) [][]*part {
+	s.Problems, s.closed = nil, nil
+	groups := map[string][]*part{}
+	for _, path := range s.Stores(ctx) {
+		for _, p := range s.partsIn(path) {
+			key := p.id() + " " + p.ownerName()
+			groups[key] = append(groups[key], p)
+		}
+	}
+	var sorted [][]*part
+	for _, key := range slices.Sorted(maps.Keys(groups)) {
+		sorted = append(sorted, groups[key])
+	}
+	return sorted
+}
+
+func (s *Search) partsIn(path string) (parts []*part) {
+	for _, owner := range s.ownersToRead(path) {
+		var names []string
+		err := owner.orAsOwner(func() error {
+			fd, err := owner.openOwner(false)
+			if err == nil {
+				names, err = fsys.Names(fd)
+				fsys.Close(fd)
+			}
+			return err
+		})
+		if folder := path + "/" + owner.ownerName(); err != nil && !errors.Is(err, unix.ENOENT) && !isEmpty(folder) {
+			s.ignore(folder, err)
+		}
+		for _, name := range names {
+			p := owner.unopened()
+			if p.name = name; validID(p.id()) {
+				parts = append(parts, p)
+			}
+		}
+	}
+	return parts
+}
+
+// ownersToRead returns a nameless part for each account's folder in a store that the caller may open.
+// A folder speaks for whoever owns it, which after a copy or a chown is not whom its name says.
+func (s *Search) ownersToRead(path string) (owners []*part) {
+	if os.Geteuid() != 0 {
+		return []*part{{store: path, uid: uint32(os.Geteuid())}}
+	}
+	err := orAsInsider(path, func() error {
+		names, err := ownersIn(path)
+		for _, name := range names {
+			if st, err := fsys.Lstat(path + "/" + name); err == nil {
+				owners = append(owners, &part{store: path, uid: st.UID, account: name})
+			}
+		}
+		return err
+	})
+	if err != nil && !isAbsence(err) {
+		s.ignore(path, err)
+	}
+	return owners
+}
+
+func (s *Search) ignore(path string, cause error) {
+	s.Problems = append(s.Problems, fmt.Errorf("ignoring %s: %s", text.Quote(path), text.Cause(cause)))
+}
+
+func ownName() string { return strconv.Itoa(os.Geteuid()) }
+
+// ownersIn returns the names of the accounts' folders in a store.
+func ownersIn(path string) (names []string, err error) {
+	err = fsys.At(path, func(fd int, rest string) (err error) {
+		names, err = fsys.NamesAt(fd, rest)
+		return err
+	})
+	return slices.DeleteFunc(names, func(name string) bool { return strings.Trim(name, "0123456789") != "" }), err
+}
+
+func isEmpty(dir string) (empty bool) {
+	_ = fsys.At(dir, func(fd int, rest string) (err error) {
+		empty, err = fsys.IsEmptyAt(fd, rest)
+		return err
+	})
+	return empty
+}

@@ -1,0 +1,261 @@
+package trash
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
+)
+
+// Operation is one command's part of the trash.
+type Operation struct {
+	Header
+	// Items are the steps that have not been undone, in the order taken.
+	Items []*Item
+	// Purging is set when a purge has begun, after which nothing is restored.
+	Purging bool
+	// Copy is set for what came along when a store was copied or snapshotted.
+	Copy bool
+	// Redundant is set for a Copy whose original is in reach, or has been undone or purged.
+	Redundant bool
+	// PutBack is set if the operation's folders are not the ones that were made for it, as after a restore from a backup.
+	PutBack bool
+	// Missing lists the stores that hold more of the operation and are out of reach.
+	// MissingFree lists instead those that held only unprotected files and are gone.
+	Missing, MissingFree []string
+
+	search *Search
+	parts  []*part
+	all    []*Item
+	// replaced holds, by path, the files that the operation overwrote.
+	replaced map[text.Name][]Identity
+	undoing  bool
+}
+
+// Damaged reports whether some of the operation's record cannot be read.
+func (op *Operation) Damaged() bool {
+	return op.lostSteps() > 0 || (op.Version != 0 && op.Expires.IsZero()) ||
+		slices.ContainsFunc(op.Items, func(it *Item) bool { return errors.Is(it.unplaced, errDamagedItem) })
+}
+
+// lostSteps counts the steps of which nothing is known, not even from a file in the trash.
+func (op *Operation) lostSteps() (n int) {
+	for _, p := range op.parts {
+		n += p.content.lost
+	}
+	return n
+}
+
+// IsSpareCopy reports whether the operation is Redundant, and for certain no other view of the original.
+func (op *Operation) IsSpareCopy() bool { return op.Redundant && op.parts[0].hasNewInodes }
+
+// ReadOnly reports whether some of the operation lies where it cannot be changed.
+func (op *Operation) ReadOnly() bool {
+	return slices.ContainsFunc(op.parts, func(p *part) bool { return p.readOnly })
+}
+
+// InSnapshot reports whether the operation is read-only, and not where it was made.
+func (op *Operation) InSnapshot() bool {
+	return !slices.ContainsFunc(op.parts, func(p *part) bool { return !p.readOnly || op.search.isAtOrigin(p) })
+}
+
+// Totals returns how much the remaining items hold.
+func (op *Operation) Totals() (files, bytes int64) {
+	for _, it := range op.Items {
+		files, bytes = files+it.Files, bytes+it.Bytes
+	}
+	return files, bytes
+}
+
+// Moved returns how much of that was only moved, and takes up no room in the trash.
+func (op *Operation) Moved() (files, bytes int64) {
+	for _, it := range op.Items {
+		if !it.Holds() {
+			files, bytes = files+it.Files, bytes+it.Bytes
+		}
+	}
+	return files, bytes
+}
+
+// Due reports whether a purge would drop the operation without asking. One whose date is lost never is.
+func (op *Operation) Due(now time.Time) bool {
+	return op.Purging || (!op.Expires.IsZero() && !now.Before(op.Expires))
+}
+
+// Stores returns the stores that hold the operation.
+func (op *Operation) Stores() []string {
+	stores := make([]string, len(op.parts))
+	for i, p := range op.parts {
+		stores[i] = p.store
+	}
+	return stores
+}
+
+// Touches reports whether the operation concerns path, something in it, or a folder that held it, or is kept there.
+func (op *Operation) Touches(path string) bool {
+	keptThere := slices.ContainsFunc(op.parts, func(p *part) bool { return fsys.Within(p.store, path) })
+	if op.Copy && !keptThere {
+		// The paths in a copy of a rule's trash folder lead to the original tree.
+		return fsys.Within(path, op.parts[0].base()) && op.concerns(path)
+	}
+	return keptThere || op.concerns(path)
+}
+
+func (op *Operation) concerns(path string) bool {
+	return slices.ContainsFunc(op.all, func(it *Item) bool {
+		return overlap(string(it.Path), path) || (it.To != "" && overlap(string(it.To), path))
+	})
+}
+
+// tookFrom reports whether the operation took or moved something from path or beneath it, or holds a folder that has it.
+func (op *Operation) tookFrom(path string) bool {
+	return slices.ContainsFunc(op.Items, func(it *Item) bool {
+		return fsys.Within(string(it.Path), path) || (it.Holds() && op.has(it, path))
+	})
+}
+
+// HoldsTrashAbove reports whether the operation holds a folder above path that has taken a store along.
+func (op *Operation) HoldsTrashAbove(path string) bool {
+	stores := storesAt(above([]string{path}))
+	return slices.ContainsFunc(op.Items, func(it *Item) bool {
+		return it.Holds() && slices.ContainsFunc(stores, func(store string) bool { return op.has(it, store) })
+	})
+}
+
+func overlap(a, b string) bool { return fsys.Within(a, b) || fsys.Within(b, a) }
+
+// Holds reports whether the item's files are in the trash, rather than moved or only described.
+func (it *Item) Holds() bool { return it.Kind == Removed || it.Kind == Overwritten }
+
+// Location returns where an item's files are now.
+func (op *Operation) Location(it *Item) string {
+	if !it.Holds() {
+		return string(it.To)
+	}
+	path := it.part.path() + "/" + filesName + "/" + strconv.Itoa(it.N)
+	if _, err := fsys.Lstat(path); errors.Is(err, unix.ENOENT) || (err != nil && it.Kept) {
+		return op.keptPath(it)
+	}
+	return path
+}
+
+// locationOf returns where the file is now that was at path, which is the item's or lies in it.
+func (op *Operation) locationOf(it *Item, path string) string {
+	return op.Location(it) + path[len(it.Path):]
+}
+
+// has reports whether the item is, or has in it, a file that was at path.
+func (op *Operation) has(it *Item, path string) bool {
+	return fsys.Within(path, string(it.Path)) && fsys.Exists(op.locationOf(it, path))
+}
+
+// keptPath returns where an item is if it stayed in its own folder.
+func (op *Operation) keptPath(it *Item) string {
+	dir, _ := fsys.Split(string(it.Path))
+	return fsys.Join(cmp.Or(it.hiddenIn, dir), keptName(op.ID, it))
+}
+
+// survey fills Items from the disk.
+func (op *Operation) survey() {
+	op.Items = nil
+	for _, it := range op.all {
+		if op.pending(it) {
+			op.Items = append(op.Items, it)
+		}
+	}
+}
+
+// pending reports whether an item may need undoing. What cannot be seen may.
+func (op *Operation) pending(it *Item) bool {
+	switch {
+	case it.Settled:
+		return false
+	case it.Holds():
+		// A hidden file that is missing may have gone elsewhere with its folder.
+		return op.holds(it) || (it.Kept && !it.Free && !it.Was.isAt(string(it.Path)))
+	case it.Kind == Folder:
+		return absent(string(it.Path))
+	case it.Kind == Copied:
+		return (!absent(string(it.To)) && !op.isReplaced(string(it.To))) || absent(string(it.Path))
+	}
+	st, err := fsys.Lstat(string(it.To))
+	return (err == nil && it.movedTo(st)) || (err != nil && !isAbsence(err)) || (it.Kind == Moved && absent(string(it.Path)))
+}
+
+// holds reports whether the item's file is in the trash or hidden in its folder, or cannot be seen.
+func (op *Operation) holds(it *Item) bool {
+	_, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N))
+	return (it.part.files >= 0 && !errors.Is(err, unix.ENOENT)) || !absent(op.keptPath(it))
+}
+
+// vanished returns the items that another program has taken out of the trash. That can be told only from
+// a record that settles each item which is gone for a good reason, and only until an undo begins.
+func (op *Operation) vanished() (items []*Item) {
+	for _, it := range op.all {
+		ending := it.part.content.ending
+		canTell := ending != nil && ending.Items > 0 && !op.undoing && !op.Purging
+		if canTell && it.Holds() && !it.Settled && !op.pending(it) && !it.Was.isAt(string(it.Path)) {
+			items = append(items, it)
+		}
+	}
+	return items
+}
+
+// isReplaced reports whether path holds the file that the operation replaced there, rather than a copy.
+func (op *Operation) isReplaced(path string) bool {
+	return slices.ContainsFunc(op.replaced[text.Name(path)], func(was Identity) bool { return was.isAt(path) })
+}
+
+func absent(path string) bool {
+	_, err := fsys.Lstat(path)
+	return isAbsence(err)
+}
+
+func isAbsence(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
+
+// movedTo reports whether st, which is at To, is the file that was moved there.
+func (it *Item) movedTo(st fsys.Stat) bool {
+	if it.Was.is(st) {
+		return true
+	}
+	// A twin of the file is not taken for it while its old name is in use.
+	return it.Was.resembles(st) && absent(string(it.Path))
+}
+
+func (op *Operation) close() {
+	for _, p := range op.parts {
+		p.close()
+	}
+}
+
+// IsClosed reports whether an undo or a purge has ended the operation, so that only its empty folders are left.
+func (op *Operation) IsClosed() bool {
+	return len(op.Items) == 0 && (op.Version == 0 || slices.ContainsFunc(op.parts, func(p *part) bool { return p.content.closed }))
+}
+
+// discard removes the operation's folders, which must hold no files.
+func (op *Operation) discard() error {
+	failures := op.clearDebris(context.Background(), new(atomic.Int64))
+	// The next loop gives up each lock before its part is gone, and may be cut short by a crash.
+	_ = op.parts[0].asOwner(func() error {
+		for _, p := range op.parts {
+			_ = p.write(encode(note{Event: eventClosed}))
+		}
+		return nil
+	})
+	for _, p := range op.parts {
+		if err := p.orAsOwner(p.discard); err != nil {
+			failures = errors.Join(failures, &removeError{p.path(), err})
+		}
+		forget(p.store)
+	}
+	return failures
+}

@@ -1,0 +1,84 @@
+package preview_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/rmguard/rmguard/internal/dev/testenv"
+)
+
+func guardedShow(t *testing.T, more string) *testenv.Env {
+	e := testenv.New(t)
+	e.Policy("version: 1\nprotect:\n  - path: $DIR/show/*\n" + more)
+	e.Write("show/ts2/chars/a.ma", "aaaa")
+	e.Write("show/ts2/shots/b.exr", "bb")
+	return e
+}
+
+// look returns what the plain form shows before its first question, and cancels.
+func look(t *testing.T, p *testenv.Process, wants ...string) string {
+	t.Helper()
+	p.Expect("[y/N]")
+	p.Send("\r")
+	return p.Wait().Want(t, 1, wants...).Stdout
+}
+
+func TestTheAccidentOnAFullScreen(t *testing.T) {
+	e := guardedShow(t, "")
+	e.Setenv("TERM", "xterm-256color")
+	before := testenv.Snapshot(t, e.Dir)
+	for _, name := range []string{"ts3", "ts2"} {
+		testenv.WantTree(t, e.Dir, before)
+		p := e.In("show/ts2").Start("sh", "-c", "rm -r -f *")
+		p.Expect("rm would remove everything in")
+		p.Send("y")
+		p.Expect(`Type "ts2" to confirm`)
+		p.Send(name + "\r")
+		if got, gone := p.Wait(), !e.Exists("show/ts2/chars"); gone != (name == "ts2") || gone != (got.Code == 0) {
+			t.Errorf("after %s: exit code %d, removed: %v", name, got.Code, gone)
+		}
+	}
+}
+
+func TestUnreadableFolders(t *testing.T) {
+	e := guardedShow(t, "")
+	e.Write("show/ts2/listed/one", "x")
+	e.Write("show/ts2/listed/two", "x")
+	e = e.Unprivileged()
+	for name, mode := range map[string]os.FileMode{"show/ts2/chars": 0, "show/ts2/listed": 0o400} {
+		testenv.Must(t, os.Chmod(e.Path(name), mode))
+		t.Cleanup(func() { _ = os.Chmod(e.Path(name), 0o700) })
+	}
+	look(t, e.Start("rm", "-rf", "show/ts2"), "at least 1 file, 2 B", "2 folders could not be read", "show/ts2/chars", "not all readable")
+	look(t, e.Start("rm", "-rf", "show/ts2/shots"), "1 file, 2 B: at most 33% of the files in ts2")
+}
+
+func TestMounts(t *testing.T) {
+	e := guardedShow(t, "")
+	e.Write("library/tex.png", "ttt")
+	e.Namespace(`mkdir show/ts2/lib show/ts2/ram alias
+		mount --bind library show/ts2/lib
+		mount -t tmpfs none show/ts2/ram
+		mount --bind show/ts2/chars alias
+		touch show/ts2/ram/x
+		rmguard check 'rm -r show/ts2' || true
+		rmguard check 'rm -r --one-file-system show/ts2' || true
+		rmguard check 'rm -r show/ts2/chars alias' || true
+	`).Want(t, 0, "4 files, 9 B", "2 other mounts", "3 files, 9 B", "1 other mount:", "another mount", "1 file, 4 B")
+}
+
+func TestBackups(t *testing.T) {
+	e := guardedShow(t, "backups:\n  - {name: filer, of: $DIR/show, snapshots: $DIR/snap/*}\n")
+	look(t, e.Start("rm", "-r", "show/ts2"), "2 files are in no verified backup", "filer: never verified")
+
+	e.Sh("mkdir -p snap/1 && cp -Rp show/ts2 snap/1 && touch snap/1 && rmguard backup verify --all").Want(t, 0)
+	look(t, e.Start("rm", "-r", "show/ts2"), "every file is in a verified backup")
+
+	e.Write("show/ts2/chars/a.ma", "edited")
+	look(t, e.Start("rm", "-r", "show/ts2"), "1 file is in no verified backup")
+	look(t, e.Start("rm", "show/ts2/shots/b.exr"), "every file is in a verified backup")
+	if out := look(t, e.Start("mv", "show/ts2", "away"), "moved"); strings.Contains(out, "Backups") {
+		t.Errorf("a move loses nothing, yet:\n%s", out)
+	}
+}
