@@ -20,7 +20,7 @@ const (
 // A run is what all the shells of one line share.
 type run struct {
 	commands            []Command
-	budget              shellword.Budget
+	work                shellword.WorkLimit
 	steps, code, effort int
 	stopped             bool
 	exits               int // how often a shell has ended before its last command

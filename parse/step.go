@@ -24,7 +24,7 @@ type step struct {
 func (sh shell) step(s *state, node syntax.Node) *step {
 	st := &step{sh: sh, node: node, state: s}
 	st.Command = Command{Text: sh.source.Text(node), Dir: s.dir, User: s.user, Concurrent: sh.concurrent}
-	st.x = shellword.Expander{Options: s.Options, Get: st.get, Set: st.set, Dir: s.dir, Budget: &sh.budget}
+	st.x = shellword.Expander{Options: s.Options, Get: st.get, Set: st.set, Dir: s.dir, Work: &sh.work}
 	st.x.Bytes = s.bytewise()
 	return st
 }

@@ -24,7 +24,7 @@ type file struct {
 	Linter
 	name, text string
 	source     *shellsyntax.Source
-	budget     flow.Budget
+	budget     flow.WorkLimit
 	exhausted  bool
 	ignores    map[int][]rule.Name // by the line of the comment
 	findings   []rule.Finding

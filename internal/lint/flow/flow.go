@@ -34,8 +34,8 @@ const (
 // ErrTooComplex reports that the analysis stopped at its limit.
 var ErrTooComplex = errors.New("too many paths to follow")
 
-// A Budget is the work done so far on the scripts of one file. The zero value is a full one.
-type Budget struct{ spent int }
+// A WorkLimit counts the work done on the scripts of one file. The zero value has none spent.
+type WorkLimit struct{ spent int }
 
 // Setting is how a script is started.
 type Setting struct {
@@ -98,7 +98,7 @@ type interpreter struct {
 	scope
 	setting  Setting
 	observer Observer
-	budget   *Budget
+	work     *WorkLimit
 	survey   survey
 
 	slots    map[string]int // a variable's index in a state
@@ -148,14 +148,14 @@ type unit struct {
 
 // Analyse reports to the observer all that a script may destroy. If it returns
 // ErrTooComplex, what it has reported is true but incomplete.
-func Analyse(file *shellsyntax.File, setting Setting, budget *Budget, observer Observer) error {
+func Analyse(file *shellsyntax.File, setting Setting, work *WorkLimit, observer Observer) error {
 	survey := surveyOf(file)
 	if !survey.destroys {
 		return nil
 	}
 	in := &interpreter{
 		scope:   scope{unit: &unit{file: file}, dialect: setting.Shell},
-		setting: setting, observer: observer, budget: budget, survey: survey,
+		setting: setting, observer: observer, work: work, survey: survey,
 		slots: map[string]int{}, shared: map[string]sym.Value{}, switches: map[string]*sym.Symbol{},
 		patterns: map[string]*regexp.Regexp{}, exported: map[string]bool{}, parsed: map[string]*shellsyntax.File{},
 		summaries: map[visit]*summary{}, running: map[*shellsyntax.File]int{},
@@ -192,8 +192,8 @@ func (in *interpreter) initial() *state {
 
 // spend counts work, and reports whether the analysis may go on.
 func (in *interpreter) spend(steps int) bool {
-	in.budget.spent += steps
-	return in.budget.spent < maxSteps
+	in.work.spent += steps
+	return in.work.spent < maxSteps
 }
 
 // at returns the offset in the script of a position in the current unit.

@@ -81,10 +81,10 @@ func (p *path) invoke(f *function, at int, args array) result {
 		return p.tooDeep(f.running > 0)
 	}
 	key := visit{f, at, args.value().Flat()}
-	if s := p.summaries[key]; s.suffices(p.budget) {
+	if s := p.summaries[key]; s.suffices(p.work) {
 		return p.recall(s)
 	}
-	entry, spent := p.from, p.budget.spent
+	entry, spent := p.from, p.work.spent
 	p.set(slotArgs, args.value())
 	c := &call{at: at}
 	f.called, f.running, p.depth = true, f.running+1, p.depth+1
@@ -99,7 +99,7 @@ func (p *path) invoke(f *function, at int, args array) result {
 	})
 	f.running, p.depth = f.running-1, p.depth-1
 	r = p.restore(r, entry, append(c.locals, slotArgs)...)
-	p.summarise(key, entry, r, p.budget.spent-spent)
+	p.summarise(key, entry, r, p.work.spent-spent)
 	return r
 }
 

@@ -27,7 +27,7 @@ type summary struct {
 	assigns         []string
 }
 
-func (s *summary) suffices(b *Budget) bool {
+func (s *summary) suffices(b *WorkLimit) bool {
 	return s != nil && s.cost > cheapCall && b.spent > exactSteps
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-// The limits on all the expansions that share a Budget.
+// The limits on all the expansions that share a WorkLimit.
 const (
 	MaxWords   = 200_000   // after brace expansion and field splitting
 	MaxEntries = 2_000_000 // read by globs
@@ -42,16 +42,16 @@ type Options struct {
 	Plain                              bool // the shell may be one without bash's extensions
 }
 
-// A Budget counts the work done so far.
-type Budget struct{ words, entries, bytes int }
+// A WorkLimit counts the work done so far against those limits.
+type WorkLimit struct{ words, entries, bytes int }
 
 // An Expander expands the words of one command.
 type Expander struct {
 	Options
-	Get    func(name string) Var // "@" names the positional parameters
-	Set    func(name, value string)
-	Dir    string // where relative globs start; "" if that is not known
-	Budget *Budget
+	Get  func(name string) Var // "@" names the positional parameters
+	Set  func(name, value string)
+	Dir  string // where relative globs start; "" if that is not known
+	Work *WorkLimit
 
 	// Listed collects the folders whose entries a glob depended on.
 	Listed []string
@@ -77,7 +77,7 @@ func (x *Expander) opaque(why string) string {
 
 // spend reports whether the work may go on.
 func (x *Expander) spend(words, entries, bytes int) bool {
-	b := x.Budget
+	b := x.Work
 	b.words, b.entries, b.bytes = b.words+words, b.entries+entries, b.bytes+bytes
 	switch {
 	case x.Err != nil:

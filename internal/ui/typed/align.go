@@ -53,7 +53,7 @@ func (s *slot) varies() bool { return strings.ContainsFunc(s.Text, isMarker) }
 func (s *slot) canVanish() bool { return s.Text != "" && strings.TrimFunc(s.Text, isMarker) == "" }
 
 func (r *reading) expander() *shellword.Expander {
-	return &shellword.Expander{Get: r.get, Set: func(string, string) {}, Budget: new(shellword.Budget)}
+	return &shellword.Expander{Get: r.get, Set: func(string, string) {}, Work: new(shellword.WorkLimit)}
 }
 
 func (r *reading) get(name string) shellword.Var {
