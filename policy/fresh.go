@@ -110,7 +110,7 @@ func (d *Disk) shareOf(path string) (mounts.Mount, *guardedShare) {
 	routes := d.trail(trailKey{false, withShares})
 	for _, twin := range p.table.OfVolume(mount) {
 		for _, c := range routes.walk(d.split(twin.Point)) {
-			start := filepath.Join(twin.Root, c.rest.fixedStart())
+			start := filepath.Join(twin.Root, c.rest.literalPrefix().String())
 			if share == nil {
 				share = &guardedShare{top: start}
 			}
@@ -127,15 +127,6 @@ func (d *Disk) shareOf(path string) (mounts.Mount, *guardedShare) {
 	}
 	d.shares[mount.Volume] = share
 	return mount, share
-}
-
-// fixedStart returns the names before the pattern's first wildcard, joined by slashes.
-func (p pattern) fixedStart() string {
-	end := slices.IndexFunc(p, func(s segment) bool { return !s.literal() })
-	if end < 0 {
-		end = len(p)
-	}
-	return p[:end].String()
 }
 
 // freesAnywhere reports whether a file of this name is scratch wherever the folders above it have been moved.

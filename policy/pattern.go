@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -37,6 +38,61 @@ func (p pattern) String() string {
 		texts[i] = s.text
 	}
 	return strings.Join(texts, "/")
+}
+
+// literalPrefix returns the names before the pattern's first wildcard.
+func (p pattern) literalPrefix() pattern {
+	if end := slices.IndexFunc(p, func(s segment) bool { return !s.literal() }); end >= 0 {
+		return p[:end]
+	}
+	return p
+}
+
+// FixedPrefix returns the part of the rule's path before its first wildcard, or before the first
+// name in which its alternatives differ. It is absolute, "/" at least, and holds no escapes.
+// "~" stands for the home that it meant when the policy was loaded.
+func (r *Rule) FixedPrefix() string {
+	prefix, _ := r.fixedPrefix()
+	return "/" + prefix.String()
+}
+
+// MaxDepth returns how many names a match of the rule can have. That is 0 if the path has no
+// wildcard and no alternatives, and [math.MaxInt] if it has a "**" anywhere but at its end.
+func (r *Rule) MaxDepth() int {
+	if _, isWholePath := r.fixedPrefix(); isWholePath {
+		return 0
+	}
+	depth := 0
+	for _, p := range r.paths {
+		if p.hasDeep() {
+			return math.MaxInt
+		}
+		depth = max(depth, len(p))
+	}
+	return depth
+}
+
+func (r *Rule) fixedPrefix() (prefix pattern, isWholePath bool) {
+	// A machine's rule may hold each alternative twice: under HOME, then under the account's home.
+	copies := 1
+	if strings.HasPrefix(r.Path, "~") {
+		if alternatives, err := expandBraces(r.Path); err == nil {
+			copies = max(1, len(r.paths)/len(alternatives))
+		}
+	}
+	longest := 0
+	for i := 0; i < len(r.paths); i += copies {
+		p := r.paths[i]
+		if i == 0 {
+			prefix = p.literalPrefix()
+		}
+		shared := 0
+		for shared < min(len(prefix), len(p)) && prefix[shared] == p[shared] {
+			shared++
+		}
+		prefix, longest = prefix[:shared], max(longest, len(p))
+	}
+	return prefix, len(prefix) == longest
 }
 
 // literalPattern matches exactly the given path, whatever characters it holds.

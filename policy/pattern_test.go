@@ -3,6 +3,7 @@ package policy
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"os/exec"
 	"strings"
@@ -121,6 +122,41 @@ func TestOddNames(t *testing.T) {
 		}
 		if c.caseless && s.covers(n) {
 			t.Errorf("%+v: letter case must still count for scratch", c)
+		}
+	}
+}
+
+func TestFixedPrefixAndMaxDepth(t *testing.T) {
+	for _, c := range []struct {
+		path, prefix string
+		depth        int
+	}{
+		{"/", "/", 0},
+		{"/**", "/", 0},
+		{"/show/ts2", "/show/ts2", 0},
+		{"/show//./ts2/", "/show/ts2", 0},
+		{"/show/ts2/**", "/show/ts2", 0},
+		{`/show/take\[1\]`, "/show/take[1]", 0},
+		{"/*", "/", 1},
+		{"/show/ts*", "/show", 2},
+		{"/show/ts[12]/chars/**", "/show", 3},
+		{"/show/{ts2,ts3}", "/show", 2},
+		{"/show/{ts2/chars,ts3/sets}/*", "/show", 4},
+		{"/show/{ts2,ts2/chars}", "/show/ts2", 3},
+		{"{/show,/film/ts2}", "/", 2},
+		{"/show/**/final", "/show", math.MaxInt},
+		{"/show/{ts2,**/final}", "/show", math.MaxInt},
+		{"~", "/h[o]me/al", 0},
+		{"~/work", "/h[o]me/al/work", 0},
+		{"~/work/{a,b}", "/h[o]me/al/work", 4},
+	} {
+		// A machine's rule also covers the account's own home, which changes neither answer.
+		for _, rank := range []rank{userFile, machineFile} {
+			p := newPolicy(environment("HOME", "/h[o]me/al"))
+			testenv.Must(t, faultsIn(p.add("p.yaml", []byte("version: 1\nprotect: '"+c.path+"'"), rank, nil)))
+			if r := p.rules[0]; r.FixedPrefix() != c.prefix || r.MaxDepth() != c.depth {
+				t.Errorf("%s at rank %d: got %s and %d, want %s and %d", c.path, rank, r.FixedPrefix(), r.MaxDepth(), c.prefix, c.depth)
+			}
 		}
 	}
 }
