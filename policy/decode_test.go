@@ -58,6 +58,7 @@ func TestFormatOneAsSavedAndTyped(t *testing.T) {
 	}
 	for form, content := range map[string]string{
 		"plain": plain, "CRLF": swap("\n", "\r\n"), "CR": swap("\n", "\r"), "BOM": "\ufeff" + plain, "UTF-16": string(wide),
+		"two BOMs":    "\ufeff\ufeff" + plain,
 		"markers":     "---\n" + plain + "---\n",
 		"letter case": swap("version", "Version", "password\n", "PASSWORD\n", "folder", "Folder", "users", "Users", "5GB", "5gb", "30d", "30D", "true", "Yes"),
 		"one value":   swap("[farm]", "farm", "[render]", "render"),

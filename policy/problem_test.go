@@ -30,6 +30,8 @@ func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 		{head + "\u00a0   keep: 1d", "4:1", "no-break space"},
 		{head + "    keep\u00a0: 1d", "4:9", "no-break space"},
 		{head + "    reason: caf\xe9", "4:16", "not UTF-8"},
+		{"\xff\xfe#\x00\n\x00#\x00x", "2:1", "half a UTF-16 character"},
+		{"#\x00\n\x00", "1:2", "not UTF-8"},
 		{head + "    reason: \x1b[2J", "4:13", "control character"},
 		{head + "     keep: 1d", "4:6", "indented more"},
 		{head + "   keep: 1d\n  - /a", "4:4", "indentation"},

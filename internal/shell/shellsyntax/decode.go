@@ -1,9 +1,5 @@
 package shellsyntax
 
-// Decode returns a file's text as Parse reads it: without a byte-order mark,
-// UTF-16 decoded, and with newlines if it had only carriage returns.
-func Decode(file []byte) string { return string(asEdited(file)) }
-
 // NewSource indexes the lines of a text that need not be shell code.
 func NewSource(text string) *Source { return newSource(text) }
 

@@ -2,46 +2,34 @@ package shellsyntax
 
 import (
 	"bytes"
-	"encoding/binary"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 // placeholder stands in for a byte that the parser would reject or drop. It is
 // one byte wide, so no position moves, and means nothing to a shell.
 const placeholder = 0x1a
 
-// asEdited undoes the ways of saving a file that would hide code from the parser.
-func asEdited(script []byte) []byte {
-	switch {
-	case bytes.HasPrefix(script, []byte{0xff, 0xfe}):
-		script = fromUTF16(script, binary.LittleEndian)
-	case bytes.HasPrefix(script, []byte{0xfe, 0xff}):
-		script = fromUTF16(script, binary.BigEndian)
-	}
-	script = bytes.TrimPrefix(script, []byte("\ufeff"))
-	if bytes.IndexByte(script, '\n') < 0 {
-		script = bytes.ReplaceAll(script, []byte("\r"), []byte("\n"))
+// Decode returns a file's text as Parse reads it. It undoes the ways of saving a file that would
+// hide code from the parser: a byte-order mark, UTF-16, and carriage returns in place of newlines.
+func Decode(file []byte) string {
+	// Half a UTF-16 character at the end would change the last word.
+	script := strings.TrimSuffix(text.Decode(file), "\ufffd")
+	if !strings.Contains(script, "\n") {
+		return strings.ReplaceAll(script, "\r", "\n")
 	}
 	return script
 }
 
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return []byte(string(utf16.Decode(units)))
-}
-
 // mask hides invalid UTF-8, and on request carriage returns, from the parser.
-func mask(text []byte, returns bool) []byte {
-	masked := bytes.Clone(text)
-	for i := 0; i < len(text); {
-		r, width := utf8.DecodeRune(text[i:])
+func mask(code []byte, returns bool) []byte {
+	masked := bytes.Clone(code)
+	for i := 0; i < len(code); {
+		r, width := utf8.DecodeRune(code[i:])
 		if r == utf8.RuneError && width == 1 || returns && r == '\r' {
 			masked[i] = placeholder
 		}
@@ -52,7 +40,7 @@ func mask(text []byte, returns bool) []byte {
 
 // unmask puts the masked bytes back. A literal may lack some of its source's
 // bytes, such as escaped newlines, but has all its placeholders, in order.
-func unmask(tree *syntax.File, text, masked []byte) {
+func unmask(tree *syntax.File, code, masked []byte) {
 	restore := func(value *string, pos syntax.Pos) {
 		if strings.IndexByte(*value, placeholder) < 0 {
 			return
@@ -63,7 +51,7 @@ func unmask(tree *syntax.File, text, masked []byte) {
 				continue
 			}
 			if skip := bytes.IndexByte(masked[from:], placeholder); skip >= 0 {
-				restored[i] = text[from+skip]
+				restored[i] = code[from+skip]
 				from += skip + 1
 			}
 		}

@@ -38,7 +38,7 @@ func Parse(script []byte) (*File, error) {
 	if len(script) > MaxSize {
 		return nil, tooLarge()
 	}
-	text := asEdited(script)
+	text := []byte(Decode(script))
 	return parse(text, mask(text, false))
 }
 

@@ -65,6 +65,8 @@ func TestEncodingsHideNothing(t *testing.T) {
 		{"CR", "#!/bin/sh\rrm x\r", []string{"rm", "x"}, 2, 4},
 		{"Latin-1", "# \xe8\nrm \xe9\x1a\xea '\xeb' x", []string{"rm", "\xe9\x1a\xea", "\xeb", "x"}, 2, 12},
 		{"UTF-16", "\xff\xfer\x00m\x00 \x00x\x00", []string{"rm", "x"}, 1, 4},
+		{"UTF-16 and a stray byte", "\xfe\xff\x00r\x00m\x00 \x00x\n", []string{"rm", "x"}, 1, 4},
+		{"BOM and Latin-1", "\ufeffrm \xe9 x", []string{"rm", "\xe9", "x"}, 1, 6},
 		{"long line", strings.Repeat(" ", 70000) + "x", []string{"x"}, 1, 70001},
 		{"long file", strings.Repeat("\n", 300000) + "x", []string{"x"}, 300001, 1},
 	} {

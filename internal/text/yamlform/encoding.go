@@ -1,33 +1,17 @@
 package yamlform
 
 import (
-	"bytes"
-	"encoding/binary"
 	"fmt"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 // Normalize returns a file's text as UTF-8 with plain line ends and no byte-order mark.
 // Problems' positions refer to this text.
 func Normalize(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	}
-	s := string(data)
-	if order != nil && len(data)%2 == 0 {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		s = string(utf16.Decode(units))
-	}
-	s = strings.TrimLeft(s, "\ufeff")
+	s := strings.TrimLeft(text.Decode(data), "\ufeff") // some tools add a mark to a file that has one
 	if strings.Contains(s, "\r") {
 		s = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(s)
 		s = strings.TrimSuffix(s, "\x1a") // the end-of-file mark of DOS
@@ -74,4 +58,10 @@ func foreignCharacter(word string) string {
 		}
 	}
 	return ""
+}
+
+// endsInHalfCharacter reports whether decoding made U+FFFD of a byte left over at the end, as when
+// a UTF-16 file is cut short. That character would become part of the last value.
+func endsInHalfCharacter(data []byte, src string) bool {
+	return strings.HasSuffix(src, "\ufffd") && len(data)%2 == 1 && !utf8.Valid(data)
 }

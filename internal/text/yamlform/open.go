@@ -24,6 +24,9 @@ func Open(data []byte) (f *Form, root Value, ok bool) {
 	if p, bad := badCharacter(src); bad {
 		return fail(p)
 	}
+	if endsInHalfCharacter(data, src) {
+		return fail(Problem{strings.Count(src, "\n") + 1, 1, false, "the file ends in half a UTF-16 character", "check that it is whole, and save it with the UTF-8 encoding"})
+	}
 	docs, err := documents(src)
 	switch {
 	case err != nil:
