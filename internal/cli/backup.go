@@ -15,8 +15,10 @@ import (
 
 	"github.com/rmguard/rmguard/internal/recovery/backup"
 	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -33,7 +35,7 @@ func newBackupCommand() *cobra.Command {
 
 func newBackupVerifyCommand() *cobra.Command {
 	var all, asJSON bool
-	var timeout string
+	var limit string
 	var o backup.Options
 	cmd := &cobra.Command{
 		Use:   "verify [NAME...]",
@@ -45,8 +47,8 @@ Its record feeds the Backups line of everyone's preview.
 Exits 0 if every drill passed, and 1 if one failed.`,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			var ok bool
-			if o.Timeout, ok = text.ParseDuration(timeout); !ok || o.Timeout <= 0 {
-				return fmt.Errorf("--timeout %s is no length of time; write 30s or 10m", text.Quote(timeout))
+			if o.Timeout, ok = text.ParseDuration(limit); !ok || o.Timeout <= 0 {
+				return fmt.Errorf("--timeout %s is no length of time; write 30s or 10m", text.Quote(limit))
 			}
 			if o.Sample < 1 {
 				return errors.New("--sample must be more than zero")
@@ -59,7 +61,7 @@ Exits 0 if every drill passed, and 1 if one failed.`,
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "read back every file, not a sample")
 	cmd.Flags().IntVar(&o.Sample, "sample", 1000, "read back `N` files, drawn at random")
-	cmd.Flags().StringVar(&timeout, "timeout", "10m", "fail a drill that gets no answer for this `TIME`")
+	cmd.Flags().StringVar(&limit, "timeout", "10m", "fail a drill that gets no answer for this `TIME`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the results as a JSON array")
 	cmd.MarkFlagsMutuallyExclusive("all", "sample")
 	return cmd
@@ -80,7 +82,7 @@ func runDrills(cmd *cobra.Command, names []string, o backup.Options, asJSON bool
 	for _, b := range chosen {
 		o.Progress = new(backup.Progress)
 		done := showStatusLine(func() string { return text.Safe(b.Name) + ": " + o.Progress.String() })
-		res, err := backup.Verify(ctx, pol, b, o)
+		res, err := backup.Verify(ctx, account.Self(), pol, b, o)
 		done()
 		if err != nil {
 			return errors.New("interrupted; the last record of " + text.Safe(b.Name) + " still stands")
@@ -134,19 +136,14 @@ func logDrill(ctx context.Context, b policy.Backup, res backup.Result) {
 	if !res.Passed {
 		e.Outcome, e.Reason = audit.Failed, "backup "+b.Name+" failed its drill: not "+strings.Join(res.Failed(), ", not ")
 	}
+	var stores []string
+	if b.Records == "" && res.RecordError == "" {
+		stores = []string{fsys.Join(b.Of, reserved.Store)}
+	}
 	// The live folder may be the mount that does not answer.
-	ctx, written := context.WithTimeout(ctx, 10*time.Second)
-	go func() {
-		defer written()
-		var stores []string
-		if b.Records == "" && res.RecordError == "" {
-			stores = []string{fsys.Join(b.Of, reserved.Store)}
-		}
-		if err := audit.Write(e, stores); err != nil {
-			fmt.Fprintln(os.Stderr, "rmguard: cannot log the drill:", text.Cause(err))
-		}
-	}()
-	<-ctx.Done()
+	if err, _ := timeout.Run(ctx, 10*time.Second, func() error { return audit.Write(e, stores) }); err != nil {
+		fmt.Fprintln(os.Stderr, "rmguard: cannot log the drill:", text.Cause(err))
+	}
 }
 
 func newBackupStatusCommand() *cobra.Command {
@@ -164,7 +161,7 @@ or was never verified.`,
 			if err != nil {
 				return err
 			}
-			report := backup.Status(cmd.Context(), pol)
+			report := backup.Status(cmd.Context(), account.Self(), pol)
 			if !asJSON {
 				report.Print(cmd.OutOrStdout(), time.Now())
 			} else if err := printJSON(cmd.OutOrStdout(), report); err != nil {

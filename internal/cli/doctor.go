@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmguard/rmguard/internal/admin/doctor"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -46,7 +47,7 @@ for a warning.`,
 			if options.Timeout <= 0 {
 				return errors.New("--timeout must be more than zero")
 			}
-			report := doctor.Run(cmd.Context(), options)
+			report := doctor.Run(cmd.Context(), account.Self(), options)
 			if !asJSON {
 				report.Print(cmd.OutOrStdout())
 			} else if err := printJSON(cmd.OutOrStdout(), report); err != nil {

@@ -5,17 +5,18 @@ import (
 	"fmt"
 
 	"github.com/rmguard/rmguard/internal/recovery/backup"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
 
-func backupProbe(pol *policy.Policy) probe {
+func backupProbe(caller *account.Caller, pol *policy.Policy) probe {
 	return probe{Backup, "backups", func(ctx context.Context) []Check {
 		if len(pol.Backups()) == 0 {
 			return []Check{skipped("the policy declares no backups")}
 		}
 		var checks []Check
-		status := backup.Status(ctx, pol)
+		status := backup.Status(ctx, caller, pol)
 		for _, b := range status.Backups {
 			c := ok(fmt.Sprintf("%s of %s: %s", text.Safe(b.Name), text.Word(string(b.Of)), b.Summary))
 			if b.Fix != "" {

@@ -8,10 +8,11 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -73,10 +74,10 @@ type probe struct {
 }
 
 // Run makes the checks, side by side.
-func Run(ctx context.Context, o Options) Report {
+func Run(ctx context.Context, caller *account.Caller, o Options) Report {
 	loaded := make(chan *policy.Policy, 1)
 	load := probe{Policy, "the policy", func(context.Context) []Check {
-		pol, err := policy.Load(os.Getenv)
+		pol, err := policy.Load(caller.Getenv)
 		if err != nil {
 			return brokenPolicy(err)
 		}
@@ -86,10 +87,10 @@ func Run(ctx context.Context, o Options) Report {
 	// A policy that does not load is reported even if its topic is skipped: it voids the later topics.
 	checks := gather(ctx, o.Timeout, []probe{load})
 
-	probes := []probe{shellProbe("rm"), shellProbe("mv"), {Sudo, "sudo", checkSudo}}
+	probes := []probe{shellProbe(caller, "rm"), shellProbe(caller, "mv"), sudoProbe(caller)}
 	if len(checks) == 0 {
 		pol := <-loaded
-		probes = slices.Concat(probes, policyProbes(pol), treeProbes(pol), []probe{trashProbe(pol), backupProbe(pol)})
+		probes = slices.Concat(probes, policyProbes(caller, pol), treeProbes(pol), []probe{trashProbe(caller, pol), backupProbe(caller, pol)})
 	}
 	probes = slices.DeleteFunc(probes, func(p probe) bool { return slices.Contains(o.Skip, p.topic) })
 	checks = append(gather(ctx, o.Timeout, probes), checks...)
@@ -97,28 +98,21 @@ func Run(ctx context.Context, o Options) Report {
 }
 
 // gather runs the probes, and abandons those that are still running at the deadline.
-func gather(ctx context.Context, timeout time.Duration, probes []probe) []Check {
+func gather(ctx context.Context, limit time.Duration, probes []probe) []Check {
 	// The probes' context outlives the deadline, so that work cut short is never taken for an answer.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	deadline, stop := context.WithTimeout(ctx, timeout)
-	defer stop()
-
-	answers := make([]chan []Check, len(probes))
+	deadline := time.Now().Add(limit)
+	calls := make([]*timeout.Call[[]Check], len(probes))
 	for i, p := range probes {
-		answers[i] = make(chan []Check, 1)
-		go func() { answers[i] <- p.run(ctx) }()
+		calls[i] = timeout.Start(func() []Check { return p.run(ctx) })
 	}
 	all := []Check{}
 	for i, p := range probes {
-		checks := []Check{fail(fmt.Sprintf("%s: no answer within %s", text.Safe(p.subject), timeout),
-			"check the mounts and servers that it needs; if they are only slow, give a longer --timeout")}
-		select {
-		case checks = <-answers[i]:
-		case <-deadline.Done():
-			if len(answers[i]) > 0 {
-				checks = <-answers[i]
-			}
+		checks, answered := calls[i].Wait(ctx, deadline)
+		if !answered {
+			checks = []Check{fail(fmt.Sprintf("%s: no answer within %s", text.Safe(p.subject), limit),
+				"check the mounts and servers that it needs; if they are only slow, give a longer --timeout")}
 		}
 		for _, c := range checks {
 			c.Topic = p.topic

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -35,7 +34,7 @@ func statedRules(pol *policy.Policy) []*policy.Rule {
 	return slices.DeleteFunc(slices.Clone(pol.Rules()), (*policy.Rule).Builtin)
 }
 
-func policyProbes(pol *policy.Policy) []probe {
+func policyProbes(caller *account.Caller, pol *policy.Policy) []probe {
 	var probes []probe
 	rules := statedRules(pol)
 	for _, file := range pol.Sources() {
@@ -45,11 +44,11 @@ func policyProbes(pol *policy.Policy) []probe {
 				count++
 			}
 		}
-		probes = append(probes, fileProbe(file, text.Plural(count, "rule"), fsys.Within(file, machineFolder)))
+		probes = append(probes, fileProbe(caller, file, text.Plural(count, "rule"), fsys.Within(file, machineFolder)))
 	}
 	for _, rule := range rules {
 		if rule.Approvers != "" && !slices.ContainsFunc(probes, func(p probe) bool { return p.subject == rule.Approvers }) {
-			probes = append(probes, fileProbe(rule.Approvers, "the approvers of "+text.Safe(rule.Source.String()), fsys.Within(rule.Source.File, machineFolder)))
+			probes = append(probes, fileProbe(caller, rule.Approvers, "the approvers of "+text.Safe(rule.Source.String()), fsys.Within(rule.Source.File, machineFolder)))
 		}
 	}
 	if len(rules) == 0 {
@@ -61,7 +60,7 @@ func policyProbes(pol *policy.Policy) []probe {
 }
 
 // fileProbe says who can change a file that the guard obeys. The machine's should be root's alone.
-func fileProbe(file, holds string, machine bool) probe {
+func fileProbe(caller *account.Caller, file, holds string, machine bool) probe {
 	return probe{Policy, file, func(context.Context) []Check {
 		name := text.Word(file)
 		st, err := fsys.Follow(file)
@@ -87,7 +86,7 @@ func fileProbe(file, holds string, machine bool) probe {
 			checks = append(checks, c)
 		}
 		// Root reads it, so only this check shows root that everyone else's rm is stopped.
-		if machine && os.Geteuid() == 0 && st.Mode&0o004 == 0 {
+		if machine && caller.EUID == 0 && st.Mode&0o004 == 0 {
 			checks = append(checks, fail(fmt.Sprintf("%s (%s) is closed to other users, which stops their commands", name, holds), "run: chmod a+r "+name))
 		}
 		if len(checks) == 0 {

@@ -18,18 +18,18 @@ import (
 )
 
 // shellProbe goes by PATH, which is all that a shell passes on. It cannot see aliases or functions.
-func shellProbe(tool string) probe {
+func shellProbe(caller *account.Caller, tool string) probe {
 	return probe{Shell, tool, func(context.Context) []Check {
 		path, err := exec.LookPath(tool)
 		switch {
 		case err != nil && !errors.Is(err, exec.ErrDot):
-			return []Check{fail("there is no "+tool+" on PATH", pathFix())}
+			return []Check{fail("there is no "+tool+" on PATH", pathFix(caller))}
 		case isGuard(path):
 			return []Check{ok(fmt.Sprintf("%s is guarded: %s", tool, text.Word(path)))}
-		case strings.Contains(os.Getenv("SUDO_COMMAND"), "rmguard doctor"):
+		case strings.Contains(caller.Getenv("SUDO_COMMAND"), "rmguard doctor"):
 			return []Check{skipped("sudo hides which " + tool + " your shell runs; ask again without sudo")}
 		}
-		return []Check{fail(fmt.Sprintf("%s is not guarded: this shell runs %s", tool, text.Word(path)), pathFix())}
+		return []Check{fail(fmt.Sprintf("%s is not guarded: this shell runs %s", tool, text.Word(path)), pathFix(caller))}
 	}}
 }
 
@@ -58,13 +58,13 @@ func linksFolder() (string, bool) {
 	return dir, isGuard(dir+"/rm") && isGuard(dir+"/mv")
 }
 
-func pathFix() string {
+func pathFix(caller *account.Caller) string {
 	if _, installed := linksFolder(); !installed {
 		return "this copy has no rm and mv links: run install.sh, or install the package"
 	}
 	binary := text.Word(executable())
 	line := fmt.Sprintf(`eval "$(%s init bash)"`, binary)
-	switch filepath.Base(os.Getenv("SHELL")) {
+	switch filepath.Base(caller.Getenv("SHELL")) {
 	case "zsh":
 		line = fmt.Sprintf(`eval "$(%s init zsh)"`, binary)
 	case "tcsh", "csh":
@@ -75,15 +75,19 @@ func pathFix() string {
 	return "open a new shell; if that does not help, end its start-up file with: " + line
 }
 
+func sudoProbe(caller *account.Caller) probe {
+	return probe{Sudo, "sudo", func(ctx context.Context) []Check { return checkSudo(ctx, caller) }}
+}
+
 // checkSudo only warns: many sites leave sudo alone on purpose, and a person cannot change it.
-func checkSudo(ctx context.Context) []Check {
+func checkSudo(ctx context.Context, caller *account.Caller) []Check {
 	if _, err := exec.LookPath("sudo"); err != nil {
 		return []Check{skipped("sudo is not installed")}
 	}
 	const askRoot = "; to find out, run: sudo rmguard doctor"
 	// sudo reports a stranger's question to the admins as an incident.
-	me := account.Self().User()
-	if me.UID != 0 && !slices.ContainsFunc(account.Self().GroupNames(me), func(g string) bool { return g == "sudo" || g == "wheel" || g == "admin" }) {
+	me := caller.User()
+	if me.UID != 0 && !slices.ContainsFunc(caller.GroupNames(me), func(g string) bool { return g == "sudo" || g == "wheel" || g == "admin" }) {
 		return []Check{skipped("not asked, since you are in none of the groups sudo, wheel and admin")}
 	}
 	var checks []Check

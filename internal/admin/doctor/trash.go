@@ -3,9 +3,9 @@ package doctor
 import (
 	"context"
 	"fmt"
-	"os"
 
 	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -17,7 +17,7 @@ type Usage struct {
 	Bytes      int64 `json:"bytes"`
 }
 
-func trashProbe(pol *policy.Policy) probe {
+func trashProbe(caller *account.Caller, pol *policy.Policy) probe {
 	return probe{Trash, "the trash", func(ctx context.Context) []Check {
 		stores, problems := trash.Usage(ctx, pol)
 		var checks []Check
@@ -26,7 +26,7 @@ func trashProbe(pol *policy.Policy) probe {
 		}
 		// Only root sees everyone's operations.
 		whose := " of yours"
-		if os.Geteuid() == 0 {
+		if caller.EUID == 0 {
 			whose = ""
 		}
 		if len(stores)+len(problems) == 0 {

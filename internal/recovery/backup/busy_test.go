@@ -13,6 +13,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 	"github.com/rmguard/rmguard/internal/recovery/cover"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
@@ -83,7 +84,7 @@ func TestSoundBackupPassesWhileArtistsWork(t *testing.T) {
 
 // wantHonestCover checks that the snapshot really holds each file that is said to be covered.
 func wantHonestCover(t *testing.T, s studio) {
-	c := cover.Load(s.policy(), []string{s.Dir})
+	c := cover.Load(account.Self(), s.policy(), []string{s.Dir})
 	<-c.Ready()
 	covered := 0
 	testenv.Must(t, filepath.WalkDir(s.Path("show"), func(path string, _ fs.DirEntry, err error) error {

@@ -12,7 +12,7 @@ import (
 )
 
 // devices returns a digest for what the live folder and the snapshot each depend on.
-func devices(live string, snap snapshot) (liveDevice, device string, remote bool) {
+func devices(host, live string, snap snapshot) (liveDevice, device string, remote bool) {
 	table := mounts.Load()
 	of := func(path string) string {
 		physical, err := fsys.Resolve(path)
@@ -25,7 +25,7 @@ func devices(live string, snap snapshot) (liveDevice, device string, remote bool
 			physical = filepath.Dir(physical)
 			st, _ = fsys.Lstat(physical)
 		}
-		if name := deviceName(table.Of(physical), st.Dev, "/sys/class/block"); name != "" {
+		if name := deviceName(host, table.Of(physical), st.Dev, "/sys/class/block"); name != "" {
 			return record.Digest(name)
 		}
 		return ""
@@ -39,8 +39,7 @@ func devices(live string, snap snapshot) (liveDevice, device string, remote bool
 // deviceName names what fails as one, or nothing if it cannot tell.
 // Device numbers will not do: they differ
 // between a server's exports, a pool's datasets and a disk's partitions.
-func deviceName(m mounts.Mount, dev uint64, sysBlock string) string {
-	host, _ := os.Hostname()
+func deviceName(host string, m mounts.Mount, dev uint64, sysBlock string) string {
 	switch {
 	case m.Remote:
 		if _, server := location("share:" + m.Source); server != "" && server != m.Source {

@@ -114,8 +114,8 @@ func TestDevicesThatFailTogether(t *testing.T) {
 		{"tank/show", "tank@nightly", "zfs", true}, {"tank/show", "pond/show", "zfs", false},
 		{"/dev/sdy1", "/dev/dm-9", "xfs", true}, {"/dev/sdy1", "/dev/sdz", "xfs", false}, {"/dev/disk3s1", "/dev/disk3s5", "apfs", true},
 	} {
-		a := deviceName(mounts.Mount{Source: c.a, Type: c.kind, Remote: c.kind == "nfs"}, 1, sys)
-		b := deviceName(mounts.Mount{Source: c.b, Type: c.kind, Remote: c.kind == "nfs"}, 2, sys)
+		a := deviceName("here", mounts.Mount{Source: c.a, Type: c.kind, Remote: c.kind == "nfs"}, 1, sys)
+		b := deviceName("here", mounts.Mount{Source: c.b, Type: c.kind, Remote: c.kind == "nfs"}, 2, sys)
 		if (a == b) != c.same {
 			t.Errorf("%s is %q and %s is %q", c.a, a, c.b, b)
 		}

@@ -2,18 +2,20 @@ package backup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -21,6 +23,7 @@ import (
 // restic is a backup in a restic repository, read through the real program.
 type restic struct {
 	policy.Restic
+	caller *account.Caller
 	// names are the paths under which the live folder may have been backed up.
 	names    []string
 	maxAge   time.Duration
@@ -34,10 +37,14 @@ type restic struct {
 
 // run starts restic and gives its output to consume, which may be nil.
 func (s *restic) run(ctx context.Context, consume func(io.Reader) error, args ...string) error {
+	program, err := findRestic(s.caller.Getenv("PATH"))
+	if err != nil {
+		return err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// A lock would write to the repository, and a cache would hide its damaged metadata.
-	cmd := exec.CommandContext(ctx, "restic", append([]string{"--no-lock", "--no-cache"}, args...)...)
+	cmd := exec.CommandContext(ctx, program, append([]string{"--no-lock", "--no-cache"}, args...)...)
 	cmd.Env = s.environment()
 	cmd.WaitDelay = time.Second
 	var complaints head
@@ -46,9 +53,7 @@ func (s *restic) run(ctx context.Context, consume func(io.Reader) error, args ..
 	if err == nil {
 		err = cmd.Start()
 	}
-	if errors.Is(err, exec.ErrNotFound) {
-		return errors.New("the restic program is not on PATH; install it")
-	} else if err != nil {
+	if err != nil {
 		return fmt.Errorf("cannot run restic: %s", text.Cause(err))
 	}
 	var outputErr error
@@ -69,6 +74,21 @@ func (s *restic) run(ctx context.Context, consume func(io.Reader) error, args ..
 	return nil
 }
 
+// findRestic is exec.LookPath on the caller's PATH, and likewise refuses a program in a relative folder.
+func findRestic(searchPath string) (string, error) {
+	for _, dir := range filepath.SplitList(searchPath) {
+		program, err := exec.LookPath(cmp.Or(dir, ".") + "/restic")
+		if err != nil {
+			continue
+		}
+		if !filepath.IsAbs(program) {
+			return "", fmt.Errorf("cannot run restic: %w", &exec.Error{Name: "restic", Err: exec.ErrDot})
+		}
+		return program, nil
+	}
+	return "", errors.New("the restic program is not on PATH; install it")
+}
+
 // environment carries the repository, whose address may hold a password, so that no argument does.
 func (s *restic) environment() []string {
 	set := []string{"RESTIC_REPOSITORY=" + s.Repository}
@@ -77,7 +97,7 @@ func (s *restic) environment() []string {
 		set = append(set, "RESTIC_PASSWORD_FILE="+s.PasswordFile)
 		overridden = append(overridden, "RESTIC_PASSWORD", "RESTIC_PASSWORD_COMMAND")
 	}
-	return append(slices.DeleteFunc(os.Environ(), func(entry string) bool {
+	return append(slices.DeleteFunc(slices.Clone(s.caller.Env), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(overridden, name)
 	}), set...)

@@ -144,7 +144,7 @@ func (s *restic) streamOne(ctx context.Context, f *file, r receiver) {
 
 func (s *restic) restore(ctx context.Context, files []*file, r receiver) error {
 	// /tmp is often memory. The folder is private, whatever modes restic gives to those inside it.
-	parent := cmp.Or(os.Getenv("TMPDIR"), "/var/tmp")
+	parent := cmp.Or(s.caller.Getenv("TMPDIR"), "/var/tmp")
 	temp, err := os.MkdirTemp(parent, "rmguard-drill-")
 	if err != nil {
 		return fmt.Errorf("cannot restore into %s: %s; set TMPDIR to a folder with 1 GB free", text.Quote(parent), text.Cause(err))

@@ -10,6 +10,7 @@ import (
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -62,24 +63,18 @@ func (p Part) met() bool { return p.Measured+p.Declared >= p.Wanted }
 type Problem struct{ What, Fix string }
 
 // Status reads each backup's last record. It touches no backup and writes nothing.
-func Status(ctx context.Context, pol *policy.Policy) Report {
-	ctx, cancel := context.WithTimeout(ctx, statusWait)
-	defer cancel()
+func Status(ctx context.Context, caller *account.Caller, pol *policy.Policy) Report {
+	deadline := time.Now().Add(statusWait)
 	declared := pol.Backups()
-	answers := make([]chan Standing, len(declared))
+	calls := make([]*timeout.Call[Standing], len(declared))
 	for i, b := range declared {
-		answers[i] = make(chan Standing, 1)
-		go func() { answers[i] <- standingOf(b, time.Now()) }()
+		calls[i] = timeout.Start(func() Standing { return standingOf(caller, b, time.Now()) })
 	}
 	report := Report{Backups: []Standing{}, Trees: []Spread{}}
 	for i, b := range declared {
-		s := unknown(b, "its record did not answer in time")
-		select {
-		case s = <-answers[i]:
-		case <-ctx.Done():
-			if len(answers[i]) > 0 {
-				s = <-answers[i]
-			}
+		s, answered := calls[i].Wait(ctx, deadline)
+		if !answered {
+			s = unknown(b, "its record did not answer in time")
 		}
 		report.Backups = append(report.Backups, s)
 	}
@@ -98,8 +93,8 @@ func unknown(b policy.Backup, why string) Standing {
 
 func verifyCommand(b policy.Backup) string { return "rmguard backup verify " + text.Word(b.Name) }
 
-func standingOf(b policy.Backup, now time.Time) Standing {
-	found, err := record.Load(b, nil, now)
+func standingOf(caller *account.Caller, b policy.Backup, now time.Time) Standing {
+	found, err := record.Load(caller, b, nil, now)
 	if err != nil {
 		return unknown(b, "cannot read its record: "+text.Cause(err))
 	}

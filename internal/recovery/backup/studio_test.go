@@ -11,6 +11,7 @@ import (
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 	"github.com/rmguard/rmguard/internal/recovery/backup"
 	"github.com/rmguard/rmguard/internal/recovery/cover"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -91,7 +92,7 @@ func (s studio) covered(rel string) bool {
 	s.t.Helper()
 	st, err := fsys.Lstat(s.Path(rel))
 	testenv.Must(s.t, err)
-	c := cover.Load(s.policy(), []string{s.Path(rel)})
+	c := cover.Load(account.Self(), s.policy(), []string{s.Path(rel)})
 	<-c.Ready()
 	return c.Covered(s.Path(rel), st)
 }
@@ -100,7 +101,7 @@ func (s studio) covered(rel string) bool {
 func (s studio) drill() backup.Result {
 	s.t.Helper()
 	pol := s.policy()
-	res, err := backup.Verify(context.Background(), pol, pol.Backups()[0], backup.Options{Timeout: time.Minute, Progress: new(backup.Progress)})
+	res, err := backup.Verify(context.Background(), account.Self(), pol, pol.Backups()[0], backup.Options{Timeout: time.Minute, Progress: new(backup.Progress)})
 	testenv.Must(s.t, err)
 	return res
 }

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -28,6 +30,7 @@ type Options struct {
 type drill struct {
 	policy.Backup
 	Options
+	caller   *account.Caller
 	pol      *policy.Policy
 	previous record.Record
 	source   source
@@ -36,17 +39,17 @@ type drill struct {
 
 // Verify runs a drill on b and stores its record. A backup that cannot be
 // reached is a failed Result; the only error is ctx's, and leaves no record.
-func Verify(ctx context.Context, pol *policy.Policy, b policy.Backup, o Options) (Result, error) {
+func Verify(ctx context.Context, caller *account.Caller, pol *policy.Policy, b policy.Backup, o Options) (Result, error) {
 	start := time.Now()
 	o.Progress.begin("reading the last record", 0)
 	previous, _ := patiently(ctx, o, func(context.Context) record.Record {
-		if found, err := record.Load(b, nil, start); err == nil && found.Record != nil {
+		if found, err := record.Load(caller, b, nil, start); err == nil && found.Record != nil {
 			return *found.Record
 		}
 		return record.Record{}
 	})
 	res, err := patiently(ctx, o, func(ctx context.Context) Result {
-		d := drill{Backup: b, Options: o, pol: pol, previous: previous}
+		d := drill{Backup: b, Options: o, caller: caller, pol: pol, previous: previous}
 		res := d.run(ctx)
 		if !res.Passed && d.source != nil && d.source.replaced() {
 			res = d.run(ctx)
@@ -61,7 +64,7 @@ func Verify(ctx context.Context, pol *policy.Policy, b policy.Backup, o Options)
 	}
 	res.Time, res.Seconds = start, time.Since(start).Seconds()
 	o.Progress.begin("writing the record", 0)
-	saveErr, err := patiently(ctx, o, func(context.Context) error { return record.Save(b, res.record(), res.keys) })
+	saveErr, err := patiently(ctx, o, func(context.Context) error { return record.Save(caller, b, res.record(), res.keys) })
 	if err = errors.Join(saveErr, err); err != nil {
 		res.RecordError = err.Error()
 	}
@@ -69,21 +72,15 @@ func Verify(ctx context.Context, pol *policy.Policy, b policy.Backup, o Options)
 }
 
 // patiently runs job until it ends or its progress has stood still for the
-// timeout. A call on a dead mount cannot be cancelled, only left behind.
+// timeout.
 func patiently[T any](ctx context.Context, o Options, job func(context.Context) T) (result T, err error) {
 	const looks = 10
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan T, 1)
-	go func() { done <- job(ctx) }()
-	ticker := time.NewTicker(max(o.Timeout/looks, time.Millisecond))
-	defer ticker.Stop()
+	call := timeout.Start(func() T { return job(ctx) })
 	for still, beats := 0, int64(-1); still < looks && ctx.Err() == nil; still++ {
-		select {
-		case result = <-done:
+		if result, answered := call.Wait(ctx, time.Now().Add(max(o.Timeout/looks, time.Millisecond))); answered {
 			return result, nil
-		case <-ctx.Done():
-		case <-ticker.C:
 		}
 		if now := o.Progress.beats.Load(); now != beats {
 			still, beats = -1, now
@@ -92,10 +89,7 @@ func patiently[T any](ctx context.Context, o Options, job func(context.Context) 
 	err = fmt.Errorf("no answer for %s while %s: a mount or server may be down", text.Duration(o.Timeout), o.Progress.doing())
 	// A job that can still end gets the time to stop restic and remove what it restored.
 	cancel()
-	select {
-	case <-done:
-	case <-time.After(min(o.Timeout, 5*time.Second)):
-	}
+	call.Wait(context.WithoutCancel(ctx), time.Now().Add(min(o.Timeout, 5*time.Second)))
 	return result, err
 }
 
@@ -113,7 +107,7 @@ func (d *drill) run(ctx context.Context) Result {
 		return res.stop(err)
 	}
 	res.Snapshot, res.BackupTime = text.Name(snap.name), snap.time
-	res.liveDevice, res.device, res.remote = devices(d.live, snap)
+	res.liveDevice, res.device, res.remote = devices(d.caller.Host, d.live, snap)
 
 	skip := d.skipped(disk)
 	d.Progress.begin("listing the live files", 0)
@@ -166,7 +160,7 @@ func (d *drill) newSource(disk *policy.Disk) source {
 	if d.Restic.Path != "" {
 		names = []string{d.Restic.Path}
 	}
-	return &restic{Restic: *d.Restic, names: names, maxAge: d.MaxAge, progress: d.Progress}
+	return &restic{Restic: *d.Restic, caller: d.caller, names: names, maxAge: d.MaxAge, progress: d.Progress}
 }
 
 // skipped returns the test for what no backup need hold: scratch, trash, and

@@ -6,13 +6,16 @@
 package cover
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -38,13 +41,13 @@ type backup struct {
 }
 
 // Load starts to read the records for paths, which are physical, and returns at once.
-func Load(pol *policy.Policy, paths []string) *Cover {
-	return load(pol.Backups(), paths, record.Load)
+func Load(caller *account.Caller, pol *policy.Policy, paths []string) *Cover {
+	return load(caller, pol.Backups(), paths, record.Load)
 }
 
-type loader func(policy.Backup, []string, time.Time) (record.Found, error)
+type loader func(*account.Caller, policy.Backup, []string, time.Time) (record.Found, error)
 
-func load(declared []policy.Backup, paths []string, read loader) *Cover {
+func load(caller *account.Caller, declared []policy.Backup, paths []string, read loader) *Cover {
 	c := &Cover{ready: make(chan struct{})}
 	if len(declared) == 0 {
 		close(c.ready)
@@ -55,7 +58,7 @@ func load(declared []policy.Backup, paths []string, read loader) *Cover {
 	all := make([]backup, len(declared))
 	var group sync.WaitGroup
 	for i, b := range declared {
-		group.Go(func() { all[i] = consult(b, paths, folders, read) })
+		group.Go(func() { all[i] = consult(caller, b, paths, folders, read) })
 	}
 	go func() {
 		group.Wait()
@@ -65,37 +68,32 @@ func load(declared []policy.Backup, paths []string, read loader) *Cover {
 	return c
 }
 
-func consult(b policy.Backup, paths []string, folders func() map[string]fsys.Stat, read loader) backup {
-	routes := within(routeWait, []string{b.Of}, func() []string { return routesTo(b.Of, folders) })
+func consult(caller *account.Caller, b policy.Backup, paths []string, folders func() map[string]fsys.Stat, read loader) backup {
+	routes, answered := timeout.Run(context.Background(), routeWait, func() []string { return routesTo(b.Of, folders) })
+	if !answered {
+		routes = []string{b.Of}
+	}
 	rels := beneath(routes, paths)
 	if len(rels) == 0 {
 		return backup{}
 	}
 	name := text.Safe(b.Name) + ": "
-	return within(recordWait, backup{routes: routes, warning: name + "its record did not answer in time"}, func() backup {
+	result, answered := timeout.Run(context.Background(), recordWait, func() backup {
 		now := time.Now()
-		found, err := read(b, rels, now)
+		found, err := read(caller, b, rels, now)
 		if err != nil {
-			return backup{routes: routes, warning: name + "cannot read its record: " + text.Cause(err)}
+			return backup{warning: name + "cannot read its record: " + text.Cause(err)}
 		}
 		if state, phrase := record.Judge(b, found.Record, now); state != record.Verified {
-			return backup{routes: routes, warning: name + phrase}
+			return backup{warning: name + phrase}
 		}
-		return backup{routes: routes, keys: found.Keys}
+		return backup{keys: found.Keys}
 	})
-}
-
-// within returns what job returns, or late if that takes longer than limit.
-// A call on a dead mount cannot be cancelled, only left behind.
-func within[T any](limit time.Duration, late T, job func() T) T {
-	done := make(chan T, 1)
-	go func() { done <- job() }()
-	select {
-	case result := <-done:
-		return result
-	case <-time.After(limit):
-		return late
+	if !answered {
+		result.warning = name + "its record did not answer in time"
 	}
+	result.routes = routes
+	return result
 }
 
 // Ready is closed when the records are read, and after three seconds at the latest.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -25,7 +26,7 @@ func verified(t *testing.T) (dir string, b policy.Backup, st fsys.Stat) {
 	testenv.Must(t, err)
 	b = policy.Backup{Name: "filer", Of: dir + "/alias", Snapshots: "/snaps/*"}
 	key := record.KeyOf("a/f", st.Ino, st.Size, st.Mtime.UnixNano(), st.Ctime.UnixNano())
-	testenv.Must(t, record.Save(b, record.Record{Time: time.Now(), Passed: true}, []record.Key{key}))
+	testenv.Must(t, record.Save(account.Self(), b, record.Record{Time: time.Now(), Passed: true}, []record.Key{key}))
 	return dir, b, st
 }
 
@@ -34,7 +35,7 @@ func TestCoverFromAboveAndBelowThroughALink(t *testing.T) {
 	never := policy.Backup{Name: "va\x1bult", Of: dir + "/show", Snapshots: "/vault/*"}
 	elsewhere := policy.Backup{Name: "other", Of: dir + "-other", Snapshots: "/other/*"}
 	for _, path := range []string{dir, dir + "/show", dir + "/show/a", dir + "/show/a/f"} {
-		c := load([]policy.Backup{never, b, elsewhere}, []string{path}, record.Load)
+		c := load(account.Self(), []policy.Backup{never, b, elsewhere}, []string{path}, record.Load)
 		<-c.Ready()
 		if !c.Applies() || !c.Covered(dir+"/show/a/f", st) || len(c.Warnings()) != 1 || c.Warnings()[0] == never.Name+": never verified" {
 			t.Errorf("%s: applies %v, warnings %q", path, c.Applies(), c.Warnings())
@@ -45,7 +46,7 @@ func TestCoverFromAboveAndBelowThroughALink(t *testing.T) {
 			t.Errorf("%s: cover that was not shown", path)
 		}
 	}
-	c := load([]policy.Backup{b}, []string{dir + "/show2"}, record.Load)
+	c := load(account.Self(), []policy.Backup{b}, []string{dir + "/show2"}, record.Load)
 	if <-c.Ready(); c.Applies() {
 		t.Error("applies to an unrelated path")
 	}
@@ -57,7 +58,7 @@ func TestHungRecordGivesAWarningAndNoCover(t *testing.T) {
 		mount := make(chan struct{})
 		defer close(mount)
 		start := time.Now()
-		c := load([]policy.Backup{b}, []string{dir}, func(policy.Backup, []string, time.Time) (record.Found, error) {
+		c := load(account.Self(), []policy.Backup{b}, []string{dir}, func(*account.Caller, policy.Backup, []string, time.Time) (record.Found, error) {
 			<-mount
 			return record.Found{}, nil
 		})

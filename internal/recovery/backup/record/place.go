@@ -27,8 +27,11 @@ const (
 	clockSkew = time.Hour
 )
 
+// An opener opens a folder of b's records.
+type opener func(caller *account.Caller, b policy.Backup, create bool) (int, error)
+
 // openShared opens the folder in which everyone looks for b's records.
-func openShared(b policy.Backup, create bool) (int, error) {
+func openShared(_ *account.Caller, b policy.Backup, create bool) (int, error) {
 	if b.Records == "" {
 		return store.Sub(fsys.Join(b.Of, reserved.Store), folder, create)
 	}
@@ -39,10 +42,10 @@ func openShared(b policy.Backup, create bool) (int, error) {
 }
 
 // openOwn opens the caller's own folder, for records that could not be shared.
-func openOwn(_ policy.Backup, create bool) (int, error) {
-	state := account.Self().StatePath
+func openOwn(caller *account.Caller, _ policy.Backup, create bool) (int, error) {
+	state := caller.StatePath
 	if create {
-		state = account.Self().MakeStateDir
+		state = caller.MakeStateDir
 	}
 	dir, err := state()
 	if err != nil {
@@ -76,11 +79,11 @@ func vouchers(b policy.Backup) []uint32 {
 
 // Save stores a record in place of the caller's earlier ones. An error
 // means that other people will not use it, though the caller may have a copy.
-func Save(b policy.Backup, r Record, keys []Key) error {
+func Save(caller *account.Caller, b policy.Backup, r Record, keys []Key) error {
 	r.Definition = Definition(b)
-	st, err := saveIn(openShared, b, r, keys)
+	st, err := saveIn(openShared, caller, b, r, keys)
 	if err != nil {
-		_, _ = saveIn(openOwn, b, r, keys)
+		_, _ = saveIn(openOwn, caller, b, r, keys)
 		return fmt.Errorf("cannot write in %s: %s", text.Quote(Where(b)), text.Cause(err))
 	}
 	if !slices.Contains(vouchers(b), st.UID) {
@@ -89,8 +92,8 @@ func Save(b policy.Backup, r Record, keys []Key) error {
 	return nil
 }
 
-func saveIn(open func(policy.Backup, bool) (int, error), b policy.Backup, r Record, keys []Key) (fsys.Stat, error) {
-	dir, err := open(b, true)
+func saveIn(open opener, caller *account.Caller, b policy.Backup, r Record, keys []Key) (fsys.Stat, error) {
+	dir, err := open(caller, b, true)
 	if err != nil {
 		return fsys.Stat{}, err
 	}
@@ -131,10 +134,10 @@ type Found struct {
 
 // Load finds b's latest record, with the keys for the paths rels and all beneath
 // them. It writes nothing, and blocks for as long as a mount does.
-func Load(b policy.Backup, rels []string, now time.Time) (Found, error) {
-	s := search{definition: Definition(b), trusted: append(vouchers(b), uint32(os.Geteuid())), now: now}
-	for _, open := range []func(policy.Backup, bool) (int, error){openShared, openOwn} {
-		if dir, err := open(b, false); err == nil {
+func Load(caller *account.Caller, b policy.Backup, rels []string, now time.Time) (Found, error) {
+	s := search{definition: Definition(b), trusted: append(vouchers(b), caller.ActingUID()), now: now}
+	for _, open := range []opener{openShared, openOwn} {
+		if dir, err := open(caller, b, false); err == nil {
 			s.scan(dir)
 			fsys.Close(dir)
 		} else if !errors.Is(err, unix.ENOENT) && s.err == nil {

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/policy"
 )
 
@@ -80,9 +81,9 @@ func TestLoadsOnlyTheKeysBeneathThePaths(t *testing.T) {
 		byPath[rel] = KeyOf(rel, 1, 1, 1, 1)
 		keys, many = append(keys, byPath[rel]), append(many, rel)
 	}
-	testenv.Must(t, Save(b, Record{Time: time.Now()}, keys))
+	testenv.Must(t, Save(account.Self(), b, Record{Time: time.Now()}, keys))
 	for most, rels := range map[int][]string{60: {"s3/d3"}, 500: {"s3/d3", "s3", "s4/d4/f4"}, 4000: many} {
-		found, err := Load(b, rels, time.Now())
+		found, err := Load(account.Self(), b, rels, time.Now())
 		testenv.Must(t, err)
 		for path, key := range byPath {
 			wanted := most == 4000 || slices.ContainsFunc(rels, func(rel string) bool { return strings.HasPrefix(path+"/", rel+"/") })
@@ -115,14 +116,14 @@ func TestWhatIsNotBelieved(t *testing.T) {
 	} {
 		b := newBackup(t)
 		for range 2 {
-			testenv.Must(t, Save(b, Record{Time: time.Now(), Passed: true}, nil))
+			testenv.Must(t, Save(account.Self(), b, Record{Time: time.Now(), Passed: true}, nil))
 		}
 		paths, _ := filepath.Glob(Where(b) + "/*")
 		if len(paths) != 1 {
 			t.Fatalf("records: %v", paths)
 		}
 		testenv.Must(t, c.spoil(paths[0]))
-		if found, err := Load(b, nil, time.Now()); found.Record != nil || (err != nil) != (c.want != "") || !strings.Contains(fmt.Sprint(err), c.want) {
+		if found, err := Load(account.Self(), b, nil, time.Now()); found.Record != nil || (err != nil) != (c.want != "") || !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%s: got %+v, %v", name, found.Record, err)
 		}
 	}
