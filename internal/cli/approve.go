@@ -74,7 +74,7 @@ list the requests that wait.`,
 func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string, validity time.Duration) error {
 	ctx, stop := interrupt.Context("rmguard")
 	defer stop()
-	if err := r.Admit(); err != nil {
+	if err := r.CheckSignable(); err != nil {
 		return err
 	}
 	assessed, err := guard.Assess(r.Command(), string(r.Cwd), pol)
@@ -96,7 +96,7 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 	asked := prompt.Fact{Label: "Asked by", Tone: prompt.Strong, Text: describeRequest(r)}
 	err = terminal.Confirm(ctx, func() prompt.Preview {
 		shown := live.Preview()
-		if review.Blind {
+		if review.Unseen {
 			shown = unseenPurge(shown, assessed.Plan.Command.Operands)
 		}
 		shown.Facts = slices.Insert(shown.Facts, 0, asked)
@@ -112,7 +112,7 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 		return err
 	}
 	totals := live.Totals()
-	e.Outcome, e.Files, e.Bytes, e.Partial = audit.Approved, totals.Files, totals.Bytes, !totals.Done || review.Blind
+	e.Outcome, e.Files, e.Bytes, e.Partial = audit.Approved, totals.Files, totals.Bytes, !totals.Done || review.Unseen
 	if err := review.Log(e); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard:", err)
 	}

@@ -59,7 +59,7 @@ func avoidDeadShares(cmd *cobra.Command) {
 // warnOfDamage names each operation whose record cannot be read in full, and reports whether there is one.
 func warnOfDamage(cmd *cobra.Command, ops []*trash.Operation) (found bool) {
 	for _, op := range ops {
-		if op.Damaged() {
+		if op.IsDamaged() {
 			found = true
 			warnAll(cmd, []error{fmt.Errorf("the record of %s is damaged. Fetch its files with 'rmguard trash restore %[1]s --to DIR', or drop them with 'rmguard trash purge %[1]s'", op.ID)})
 		}
@@ -101,10 +101,10 @@ func (s *selection) find(cmd *cobra.Command, search *trash.Search) ([]*trash.Ope
 		return nil, fmt.Errorf("--older-than %s is no age or date; write 2h, 3d or %s", text.Quote(s.olderThan), now.Format(time.DateOnly))
 	}
 	search.Deep = len(s.trees) > 0 || os.Geteuid() == 0
-	ops, err := search.AllNear(cmd.Context(), s.trees)
+	ops, err := search.AllAround(cmd.Context(), s.trees)
 	return slices.DeleteFunc(ops, func(op *trash.Operation) bool {
 		return op.Time.Before(since) || (s.olderThan != "" && op.Time.After(before)) || !s.isUser(op) ||
-			(len(search.Trees) > 0 && op.Version != 0 && !op.Damaged() && !slices.ContainsFunc(search.Trees, op.Touches))
+			(len(search.Trees) > 0 && op.Version != 0 && !op.IsDamaged() && !slices.ContainsFunc(search.Trees, op.Touches))
 	}), err
 }
 

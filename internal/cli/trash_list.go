@@ -30,7 +30,7 @@ type operationJSON struct {
 func describeOperations(ops ...*trash.Operation) []operationJSON {
 	list := make([]operationJSON, len(ops))
 	for i, op := range ops {
-		list[i] = operationJSON{Header: op.Header, Stores: text.Names(op.Stores()), Purging: op.Purging, Copy: op.Copy, Damaged: op.Damaged()}
+		list[i] = operationJSON{Header: op.Header, Stores: text.Names(op.Stores()), Purging: op.Purging, Copy: op.Copy, Damaged: op.IsDamaged()}
 		list[i].User = ownerOf(op)
 		list[i].Files, list[i].Bytes = op.Totals()
 	}
@@ -53,7 +53,7 @@ func newTrashListCommand() *cobra.Command {
 			warnAll(cmd, search.Problems)
 			// A copy of something else in the list matters only to someone who asks about its place.
 			ops = slices.DeleteFunc(ops, func(op *trash.Operation) bool {
-				return (len(op.Items) == 0 && !op.Damaged()) || (op.Redundant && len(s.trees) == 0)
+				return (len(op.Items) == 0 && !op.IsDamaged()) || (op.Redundant && len(s.trees) == 0)
 			})
 			warnOfDamage(cmd, ops)
 			return printOperations(cmd, describeOperations(ops...), asJSON)

@@ -115,12 +115,12 @@ func (o purgeOptions) choose(cmd *cobra.Command, search *trash.Search, args []st
 		// A snapshot goes when its filer drops it.
 		inSnapshot := op.InSnapshot() && (len(search.Trees) == 0 || !early || op.Copy)
 		switch matched = matched || concerned; {
-		case !concerned && op.Damaged():
+		case !concerned && op.IsDamaged():
 			spared = append(spared, op) // the path may be on the line that cannot be read
 		case !concerned, inSnapshot:
-		case op.Due(now), early && op.Version != 0: // one with no record yet may be starting this instant
+		case op.IsDue(now), early && op.Version != 0: // one with no record yet may be starting this instant
 			purges = append(purges, p)
-		case op.HasDebris():
+		case op.HasLeftovers():
 			purges = append(purges, trash.Purge{Op: op})
 		default:
 			spared = append(spared, op)
@@ -143,7 +143,7 @@ func nothingFrom(paths []string, ops []*trash.Operation) error {
 
 // allowEarly obtains consent for the purges of operations whose time is not up.
 func allowEarly(ctx context.Context, purges []trash.Purge) (approvers []string, err error) {
-	early := slices.DeleteFunc(slices.Clone(purges), func(p trash.Purge) bool { return p.Op.Due(time.Now()) || len(p.Pieces) == 0 })
+	early := slices.DeleteFunc(slices.Clone(purges), func(p trash.Purge) bool { return p.Op.IsDue(time.Now()) || len(p.Pieces) == 0 })
 	if len(early) == 0 {
 		return nil, nil
 	}
@@ -188,7 +188,7 @@ func purgeEach(ctx context.Context, cmd *cobra.Command, purges []trash.Purge, ap
 		if counts {
 			purged = append(purged, done)
 		}
-		if done.Whole && p.Op.Damaged() && !p.Named {
+		if done.Whole && p.Op.IsDamaged() && !p.Named {
 			warnAll(cmd, []error{fmt.Errorf("purged %s, whose record was damaged", p.Op.ID)})
 		}
 		if p.Op.Version != 0 && (counts || err != nil) {
@@ -227,7 +227,7 @@ func describePurges(purges []trash.Purge) []operationJSON {
 		list[i] = describeOperations(p.Op)[0]
 		list[i].Files, list[i].Bytes = p.Size()
 		if list[i].Remains = !p.Whole; p.Whole {
-			files, bytes := p.Op.Moved()
+			files, bytes := p.Op.MovedTotals()
 			list[i].Files, list[i].Bytes = list[i].Files+files, list[i].Bytes+bytes
 		}
 	}

@@ -33,7 +33,7 @@ func latestOperation(cmd *cobra.Command, search *trash.Search) (*trash.Operation
 		q.Since = op.Time
 	}
 	events, _ := audit.Read(cmd.Context(), q)
-	later := latestBeyondUndo(events, op, search.Blank)
+	later := latestBeyondUndo(events, op, search.EmptyRecords)
 	if op != nil && later == "" {
 		if line := guard.ScratchSince(op.Time); line != "" {
 			later = "your latest command, " + line + ", cannot be undone: scratch is not kept"
@@ -111,7 +111,7 @@ func whyGone(cmd *cobra.Command, search *trash.Search, id string) error {
 	warnAll(cmd, search.Problems)
 	events, _ := audit.Read(cmd.Context(), audit.Query{Stores: allStores(cmd, search.Policy)})
 	for _, e := range slices.Backward(events) {
-		sequel, itself := trash.Names(id, e.Operation) && !e.Remains, trash.Names(id, e.ID)
+		sequel, itself := trash.MatchesID(id, e.Operation) && !e.Remains, trash.MatchesID(id, e.ID)
 		switch {
 		case sequel && (e.Outcome == audit.Undone || e.Outcome == audit.Restored):
 			return refusal(fmt.Errorf("%s %w, by %s", text.Word(id), errUndone, e.Who()))
@@ -126,7 +126,7 @@ func whyGone(cmd *cobra.Command, search *trash.Search, id string) error {
 		case int(e.UID) != os.Geteuid() && os.Geteuid() != 0:
 			return refusal(fmt.Errorf("%s is in the trash of %s, which only they and root can open", text.Word(id), e.Who()))
 		default:
-			if taker := search.Taker(cmd.Context(), string(e.Stores[0])); taker != nil {
+			if taker := search.Holding(cmd.Context(), string(e.Stores[0])); taker != nil {
 				return refusal(fmt.Errorf("%s went to the trash with its tree; first run: rmguard undo %s", text.Word(id), taker.ID))
 			}
 		}

@@ -175,7 +175,7 @@ func (c command) logStores(used []string) []string {
 	if stores := trash.Stores(c.plan); len(stores) > 0 {
 		return stores
 	}
-	return slices.DeleteFunc(slices.Clone(used), trash.IsSpare)
+	return slices.DeleteFunc(slices.Clone(used), trash.IsFallback)
 }
 
 // finish logs a command that has acted.
@@ -225,7 +225,7 @@ func narrowed(cmd argv.Command, operands []int) argv.Command {
 // remainder is narrowed for a command that has begun, so that rm -I does not ask twice.
 func remainder(cmd argv.Command, operands []int) argv.Command {
 	if cmd = narrowed(cmd, operands); cmd.Prompt == argv.PromptOnce {
-		return act.Answered(cmd)
+		return act.WithoutPromptOnce(cmd)
 	}
 	return cmd
 }

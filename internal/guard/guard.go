@@ -96,7 +96,7 @@ func (c call) dispatch(cmd argv.Command, disk *policy.Disk, attempt int) error {
 	}
 	c.judged()
 	switch {
-	case free && len(p.Spared) == 0 && attempt == 1:
+	case free && len(p.Withheld) == 0 && attempt == 1:
 		cmd.Args, cmd.Operands = p.Command.Args, p.Command.Operands
 		return c.program.Do(cmd)
 	case cmd.Invalid || (cmd.Recent && !c.program.Accepts(cmd.Options)):

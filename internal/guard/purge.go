@@ -54,7 +54,7 @@ func purgePlan(purges []trash.Purge, pol *policy.Policy) (_ *plan.Plan, unruled 
 	for _, purge := range purges {
 		first, taken := len(p.Effects), map[string]int{}
 		for _, piece := range purge.Pieces {
-			path, origin := purge.Location(piece), piece.RuledAs()
+			path, origin := purge.Location(piece), piece.RulePath()
 			st, _ := fsys.Lstat(path) // a squashed root cannot look, and is asked all the same
 			// By name as well: a tree that is in the trash no longer matches on the disk.
 			hits := slices.Concat(disk.Hits(origin), pol.Hits(origin))
@@ -68,7 +68,7 @@ func purgePlan(purges []trash.Purge, pol *policy.Policy) (_ *plan.Plan, unruled 
 		}
 		own := p.Effects[first:]
 		ruled := slices.ContainsFunc(own, func(e plan.Effect) bool { return len(e.Hits) > 0 })
-		if len(own) > 0 && !ruled && !purge.Op.IsSpareCopy() {
+		if len(own) > 0 && !ruled && !purge.Op.IsIndependentCopy() {
 			unruled = true
 		}
 	}

@@ -110,7 +110,7 @@ func (s *session) log(stores []string, touched map[int]bool) {
 	}
 	write := audit.Write
 	if s.tookState() {
-		write = audit.WriteAway
+		write = audit.WriteWithoutOwn
 	}
 	if err := write(s.event, stores); err != nil {
 		fmt.Fprintln(os.Stderr, "rmguard: this command could not be logged:", text.Cause(err))

@@ -59,16 +59,16 @@ func makePlan(cmd argv.Command, cwd string, disk *policy.Disk) (*plan.Plan, erro
 // touchedTrash returns a path of a store that p would damage. A guarded folder
 // takes its store along to the trash, where it is safe; a free one would not.
 func touchedTrash(p *plan.Plan, pol *policy.Policy) string {
-	lookout := trash.NewLookout(pol)
+	lookout := trash.NewStoreFinder(pol)
 	for _, e := range p.Effects {
 		for _, path := range []string{e.Path, e.To} {
 			if inStore(path, len(e.Hits) > 0) {
 				return path
 			}
 		}
-		look := lookout.Beneath
+		look := lookout.Under
 		if e.Kind == plan.Move {
-			look = lookout.Named
+			look = lookout.RuleTrashUnder
 		}
 		if len(e.Hits) == 0 && e.Stat.IsDir() {
 			if path := look(e.Path); path != "" {
@@ -81,10 +81,10 @@ func touchedTrash(p *plan.Plan, pol *policy.Policy) string {
 
 // spareStores adds to p's spared operands the folders that it does not enter and that hold a store.
 func spareStores(p *plan.Plan, pol *policy.Policy) {
-	lookout := trash.NewLookout(pol)
+	lookout := trash.NewStoreFinder(pol)
 	for _, folder := range p.Unentered {
-		if lookout.Beneath(folder.Path) != "" {
-			p.Spared[folder.Operand] = true
+		if lookout.Under(folder.Path) != "" {
+			p.Withheld[folder.Operand] = true
 		}
 	}
 }
@@ -93,10 +93,10 @@ func spareStores(p *plan.Plan, pol *policy.Policy) {
 // as the rules within it keep theirs, although their matches may no longer be on the disk.
 func keepFor(p *plan.Plan, pol *policy.Policy) time.Duration {
 	keep, _ := policy.Retention(p.Hits())
-	lookout := trash.NewLookout(pol)
+	lookout := trash.NewStoreFinder(pol)
 	for _, dir := range takenFolders(p) {
 		for _, h := range pol.Hits(dir) {
-			if !h.Rule.Builtin() && h.Rule.Keep > keep && lookout.Beneath(dir) != "" {
+			if !h.Rule.Builtin() && h.Rule.Keep > keep && lookout.Under(dir) != "" {
 				keep = h.Rule.Keep
 			}
 		}
@@ -106,9 +106,9 @@ func keepFor(p *plan.Plan, pol *policy.Policy) time.Duration {
 
 // trashInside returns a store with protected files in it that p would take along, or "".
 func trashInside(p *plan.Plan, pol *policy.Policy) string {
-	lookout := trash.NewLookout(pol)
+	lookout := trash.NewStoreFinder(pol)
 	for _, dir := range takenFolders(p) {
-		if path := lookout.Beneath(dir); path != "" {
+		if path := lookout.Under(dir); path != "" {
 			return path
 		}
 	}

@@ -13,14 +13,14 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
-// spareNames is how many names OpenOwn tries.
-const spareNames = 8
+// namesToTry is how many names OpenOwn tries.
+const namesToTry = 8
 
 // ErrTaken says that a name holds something other than the caller's record.
 var ErrTaken = errors.New("its name is taken by someone else's file")
 
-// Own describes a file that one account keeps in a folder shared with others.
-type Own struct {
+// PrivateFile describes a file that one account keeps in a folder shared with others.
+type PrivateFile struct {
 	// Name is tried first, then Name.1, Name.2 and so on, past whatever others have put there.
 	Name string
 	Perm uint32
@@ -29,10 +29,10 @@ type Own struct {
 	Header string
 }
 
-// OpenOwn opens the caller's file in dir for reading and writing, and makes it
+// OpenOwnFile opens the caller's file in dir for reading and writing, and makes it
 // if need be. It never opens a link, a FIFO or a file that others can write.
-func OpenOwn(dir int, own Own, flags int) (*os.File, error) {
-	for i := range spareNames {
+func OpenOwnFile(dir int, own PrivateFile, flags int) (*os.File, error) {
+	for i := range namesToTry {
 		name := own.Name
 		if i > 0 {
 			name += "." + strconv.Itoa(i)
@@ -44,7 +44,7 @@ func OpenOwn(dir int, own Own, flags int) (*os.File, error) {
 	return nil, ErrTaken
 }
 
-func (o Own) open(dir int, name string, flags int) (*os.File, error) {
+func (o PrivateFile) open(dir int, name string, flags int) (*os.File, error) {
 	f, _, createErr := fsys.OpenFileAt(dir, name, flags|unix.O_CREAT|unix.O_EXCL, o.Perm)
 	if createErr == nil {
 		_ = f.Chmod(os.FileMode(o.Perm)) // undoes the umask, where the file system has modes
@@ -76,12 +76,12 @@ func (o Own) open(dir int, name string, flags int) (*os.File, error) {
 	return f, nil
 }
 
-func (o Own) isBeingMade(st fsys.Stat) bool {
+func (o PrivateFile) isBeingMade(st fsys.Stat) bool {
 	return o.fits(st) && st.Size == 0 && st.Mode&0o600 != 0o600
 }
 
-func (o Own) fits(st fsys.Stat) bool {
-	return st.IsRegular() && st.Nlink == 1 && st.Mode&0o066&^o.Perm == 0 && SpeaksFor(st, uint32(os.Geteuid()))
+func (o PrivateFile) fits(st fsys.Stat) bool {
+	return st.IsRegular() && st.Nlink == 1 && st.Mode&0o066&^o.Perm == 0 && WrittenOnlyBy(st, uint32(os.Geteuid()))
 }
 
 // OwnedBy reports whether the file is uid's, counting a squashed root's files as root's.
@@ -89,5 +89,5 @@ func OwnedBy(st fsys.Stat, uid uint32) bool {
 	return st.UID == uid || (uid == 0 && st.UID == credentials.Nobody)
 }
 
-// SpeaksFor reports whether only uid can have written the file.
-func SpeaksFor(st fsys.Stat, uid uint32) bool { return st.Mode&0o022 == 0 && OwnedBy(st, uid) }
+// WrittenOnlyBy reports whether only uid can have written the file.
+func WrittenOnlyBy(st fsys.Stat, uid uint32) bool { return st.Mode&0o022 == 0 && OwnedBy(st, uid) }

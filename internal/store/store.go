@@ -91,9 +91,9 @@ func Open(path string, create bool) (int, error) {
 	return openShared(parent, name, create)
 }
 
-// Sub opens a folder of a store that its writers share, such as "log". With
+// OpenFolder opens a folder of a store that its writers share, such as "log". With
 // create it makes the folder, and the store too.
-func Sub(path, name string, create bool) (int, error) {
+func OpenFolder(path, name string, create bool) (int, error) {
 	store, err := Open(path, create)
 	if err != nil {
 		return -1, err

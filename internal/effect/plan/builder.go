@@ -26,7 +26,7 @@ type builder struct {
 
 func newBuilder(cmd argv.Command, cwd string, disk *policy.Disk) *builder {
 	return &builder{
-		Plan: Plan{Command: cmd, Spared: map[int]bool{}}, disk: disk, base: cwd,
+		Plan: Plan{Command: cmd, Withheld: map[int]bool{}}, disk: disk, base: cwd,
 		folders: map[string]string{}, walked: map[string]bool{}, confirmed: map[string]bool{}, neverStale: map[string]bool{},
 	}
 }

@@ -59,10 +59,10 @@ type Plan struct {
 	Cwd     string // empty if it has been deleted
 	Effects []Effect
 	Sweeps  []Sweep
-	// Spared holds the operands that name something guarded on which GNU's program has no effect,
+	// Withheld holds the operands that name something guarded on which GNU's program has no effect,
 	// because it refuses, skips or finds nothing there. Another program, or the same one a moment
 	// later, might destroy it, so the real program never gets them.
-	Spared map[int]bool
+	Withheld map[int]bool
 	// Unentered lists the other folders that GNU's rm refuses to enter. One may hold a store.
 	Unentered []Folder
 }

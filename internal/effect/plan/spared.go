@@ -13,7 +13,7 @@ func (b *builder) spare(i int, names ...string) {
 	for _, name := range names {
 		for _, path := range b.readings(name) {
 			if len(b.disk.Hits(path)) > 0 || reserved.InPath(path) {
-				b.Spared[i] = true
+				b.Withheld[i] = true
 				return
 			}
 		}
@@ -23,7 +23,7 @@ func (b *builder) spare(i int, names ...string) {
 // spareFolder is spare for a name that may be a folder, which another rm might empty.
 func (b *builder) spareFolder(i int, name string) {
 	b.spare(i, name)
-	if st, err := fsys.Lstat(b.spelt(name)); err == nil && st.IsDir() && !b.Spared[i] {
+	if st, err := fsys.Lstat(b.spelt(name)); err == nil && st.IsDir() && !b.Withheld[i] {
 		if path, ok := b.resolve(name); ok {
 			b.Unentered = append(b.Unentered, Folder{path, i})
 		}

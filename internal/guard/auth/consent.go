@@ -35,28 +35,28 @@ type statement struct {
 	Expires  time.Time `json:"expires"`
 }
 
-// consent is an approval file: a statement on one line, then its signature.
-type consent struct {
+// signedApproval is an approval file: a statement on one line, then its signature.
+type signedApproval struct {
 	statement
 	message, signature []byte
 	owner              uint32
 }
 
-func decodeConsent(data []byte) (consent, error) {
+func decodeApproval(data []byte) (signedApproval, error) {
 	end := bytes.IndexByte(data, '\n') + 1
-	c := consent{message: data[:end], signature: data[end:]}
+	c := signedApproval{message: data[:end], signature: data[end:]}
 	err := json.Unmarshal(c.message, &c.statement)
 	if c.Version > version {
-		return consent{}, fmt.Errorf("format %d, %w", c.Version, errNewer)
+		return signedApproval{}, fmt.Errorf("format %d, %w", c.Version, errNewer)
 	}
 	if err != nil || c.Version != version || !bytes.HasPrefix(c.signature, []byte(signatureStart)) {
-		return consent{}, errors.New("it is damaged")
+		return signedApproval{}, errors.New("it is damaged")
 	}
 	return c, nil
 }
 
-// fits checks all that can be checked without the signature.
-func (c consent) fits(r *Request, now time.Time) error {
+// validate checks all that can be checked without the signature.
+func (c signedApproval) validate(r *Request, now time.Time) error {
 	switch {
 	case c.Request != r.hash:
 		return errors.New("it was given for another request")
@@ -71,13 +71,13 @@ func (c consent) fits(r *Request, now time.Time) error {
 }
 
 // signer returns the name under which an allowed_signers file vouches for c.
-func (c consent) signer(list string, requester Party) (string, error) {
+func (c signedApproval) signer(list string, requester Party) (string, error) {
 	principals, err := principalsOf(list, c.signature)
 	if err != nil {
 		return "", err
 	}
 	// ssh-keygen reports one line of the file only, and another may give the same key to the requester.
-	if slices.ContainsFunc(slices.Concat(principals, principalsSharingKey(list, principals)), requester.answersTo) ||
+	if slices.ContainsFunc(slices.Concat(principals, principalsSharingKey(list, principals)), requester.hasPrincipal) ||
 		slices.ContainsFunc(requester.names(), func(name string) bool { return verify(list, name, c) }) {
 		return "", fmt.Errorf("%w, and the key is the requester's", ErrOwnRequest)
 	}
@@ -92,8 +92,8 @@ func (c consent) signer(list string, requester Party) (string, error) {
 	return "", errors.New("its signature does not verify")
 }
 
-// consents returns the approvals that fit the request, newest first, and why others do not.
-func (r *Request) consents(now time.Time) (fitting []consent, rejected []string) {
+// approvals returns the approvals that fit the request, newest first, and why others do not.
+func (r *Request) approvals(now time.Time) (fitting []signedApproval, rejected []string) {
 	dir, err := r.openFolder()
 	if err != nil {
 		return nil, nil
@@ -110,9 +110,9 @@ func (r *Request) consents(now time.Time) (fitting []consent, rejected []string)
 		if read[st.UID]++; err != nil || read[st.UID] > maxPerSigner {
 			continue
 		}
-		c, err := decodeConsent(data)
+		c, err := decodeApproval(data)
 		if c.owner = st.UID; err == nil {
-			err = c.fits(r, now)
+			err = c.validate(r, now)
 		}
 		if err != nil {
 			rejected = append(rejected, c.rejection(err))
@@ -123,14 +123,14 @@ func (r *Request) consents(now time.Time) (fitting []consent, rejected []string)
 	return fitting, rejected
 }
 
-func (c consent) rejection(err error) string {
+func (c signedApproval) rejection(err error) string {
 	var by Party
 	by.UID = c.owner
 	return fmt.Sprintf("The approval by %s does not count: %v.", by, err)
 }
 
 func (r *Request) openFolder() (int, error) {
-	requests, err := store.Sub(r.store, requestFolder, false)
+	requests, err := store.OpenFolder(r.store, requestFolder, false)
 	if err != nil {
 		return -1, err
 	}

@@ -22,10 +22,10 @@ func fixture(t testing.TB, name string) []byte {
 	return data
 }
 
-func fixtures(t *testing.T) (*Request, consent) {
+func fixtures(t *testing.T) (*Request, signedApproval) {
 	r, err := decodeRequest(fixture(t, "request-v1.json"))
 	testenv.Must(t, err)
-	c, err := decodeConsent(fixture(t, "approval-v1"))
+	c, err := decodeApproval(fixture(t, "approval-v1"))
 	testenv.Must(t, err)
 	c.owner = c.Approver.UID
 	return r, c
@@ -42,7 +42,7 @@ func TestVersion1IsReadAndWrittenAsEver(t *testing.T) {
 		t.Errorf("got %+v", cmd)
 	}
 	_, requestErr := decodeRequest([]byte(`{"version":2,"id":[]}`))
-	_, consentErr := decodeConsent([]byte("{\"version\":2}\n"))
+	_, consentErr := decodeApproval([]byte("{\"version\":2}\n"))
 	if !errors.Is(requestErr, errNewer) || !errors.Is(consentErr, errNewer) {
 		t.Errorf("got %v and %v", requestErr, consentErr)
 	}
@@ -50,22 +50,22 @@ func TestVersion1IsReadAndWrittenAsEver(t *testing.T) {
 
 func TestWhatAnApprovalIsBoundTo(t *testing.T) {
 	for name, c := range map[string]struct {
-		change func(*consent)
+		change func(*signedApproval)
 		after  time.Duration
 		want   string
 	}{
-		"as signed":            {func(*consent) {}, 59 * time.Minute, ""},
-		"expired":              {func(*consent) {}, time.Hour, "expired"},
-		"for ever":             {func(c *consent) { c.Expires = c.Expires.AddDate(1, 0, 0) }, 0, "lasts longer"},
-		"another request":      {func(c *consent) { c.Request = "0" }, 0, "another request"},
-		"same account":         {func(c *consent) { c.Approver.UID = 61005 }, 0, "their own"},
-		"behind the requester": {func(c *consent) { c.Approver.UID = 61001 }, 0, "their own"},
-		"behind both":          {func(c *consent) { c.Approver.Behind = &audit.Person{UID: 61001} }, 0, "their own"},
-		"the requester's file": {func(c *consent) { c.owner = 61001 }, 0, "their own"},
+		"as signed":            {func(*signedApproval) {}, 59 * time.Minute, ""},
+		"expired":              {func(*signedApproval) {}, time.Hour, "expired"},
+		"for ever":             {func(c *signedApproval) { c.Expires = c.Expires.AddDate(1, 0, 0) }, 0, "lasts longer"},
+		"another request":      {func(c *signedApproval) { c.Request = "0" }, 0, "another request"},
+		"same account":         {func(c *signedApproval) { c.Approver.UID = 61005 }, 0, "their own"},
+		"behind the requester": {func(c *signedApproval) { c.Approver.UID = 61001 }, 0, "their own"},
+		"behind both":          {func(c *signedApproval) { c.Approver.Behind = &audit.Person{UID: 61001} }, 0, "their own"},
+		"the requester's file": {func(c *signedApproval) { c.owner = 61001 }, 0, "their own"},
 	} {
 		r, given := fixtures(t)
 		c.change(&given)
-		err := given.fits(r, given.Time.Add(c.after))
+		err := given.validate(r, given.Time.Add(c.after))
 		if (err == nil) != (c.want == "") || (err != nil && !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
@@ -80,7 +80,7 @@ func TestWhoseSignatureCounts(t *testing.T) {
 	_, given := fixtures(t)
 	_, key, _ := strings.Cut(strings.TrimSpace(string(fixture(t, "allowed_signers"))), " ")
 	me := account.Self().User()
-	signer := func(c consent, list string) (string, error) {
+	signer := func(c signedApproval, list string) (string, error) {
 		path := filepath.Join(t.TempDir(), "allowed signers")
 		testenv.Must(t, os.WriteFile(path, []byte(strings.NewReplacer("KEY", key, "ME", me.Name).Replace(list)), 0o644))
 		name, err := c.signer(path, Party{Person: audit.Person{User: me.Name, UID: me.UID}})
@@ -120,7 +120,7 @@ func FuzzRequest(f *testing.F) {
 		if tool := r.Command().Tool; (tool != "rm" && tool != "mv") || strings.ContainsAny(r.ID, "/.\x00") {
 			t.Fatalf("accepted %+v", r)
 		}
-		if _, err := json.Marshal([]time.Time{r.Time.UTC(), r.Expires().UTC()}); err != nil && r.open(time.Now()) {
+		if _, err := json.Marshal([]time.Time{r.Time.UTC(), r.Expires().UTC()}); err != nil && r.isOpen(time.Now()) {
 			t.Fatalf("it would stop a listing: %v", err)
 		}
 	})
@@ -131,8 +131,8 @@ func FuzzApproval(f *testing.F) {
 	r, err := decodeRequest(fixture(f, "request-v1.json"))
 	testenv.Must(f, err)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		c, err := decodeConsent(data)
-		if err != nil || c.fits(r, r.Time) != nil {
+		c, err := decodeApproval(data)
+		if err != nil || c.validate(r, r.Time) != nil {
 			return
 		}
 		if !bytes.Equal(slices.Concat(c.message, c.signature), data) || c.Request != r.hash || r.Requester.includes(c.Approver.UID) {

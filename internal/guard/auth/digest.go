@@ -13,8 +13,8 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/walk"
 )
 
-// gapSuffix ends the digest of someone who could not read everything. It differs from other people's.
-const gapSuffix = "-partial"
+// partialSuffix ends the digest of someone who could not read everything. It differs from other people's.
+const partialSuffix = "-partial"
 
 // contentsDigest identifies the state of everything that a plan would take.
 // Nobody can set a change time back, and moving a file to the trash and out again
@@ -49,7 +49,7 @@ func contentsDigest(ctx context.Context, p *plan.Plan) (string, error) {
 		Error: func(*walk.Dir[struct{}], string, error) {
 			state.mu.Lock()
 			defer state.mu.Unlock()
-			state.suffix = gapSuffix
+			state.suffix = partialSuffix
 		},
 	})
 	return fmt.Sprintf("%016x%016x%s", state.sum[0], state.sum[1], state.suffix), err

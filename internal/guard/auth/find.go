@@ -19,7 +19,7 @@ import (
 func Pending(stores []string) []*Request {
 	now := time.Now()
 	recent := requestsIn(stores, func(folder fsys.Stat) bool { return now.Sub(folder.Mtime) < requestLife+skew })
-	return slices.DeleteFunc(recent, func(r *Request) bool { return !r.open(now) })
+	return slices.DeleteFunc(recent, func(r *Request) bool { return !r.isOpen(now) })
 }
 
 // ErrNoRequest says that a name stands for no request.
@@ -60,7 +60,7 @@ func openPath(path string) (*Request, error) {
 	if folder != requestFolder || !isID(id) {
 		return nil, unix.ENOENT
 	}
-	requests, err := store.Sub(storePath, requestFolder, false)
+	requests, err := store.OpenFolder(storePath, requestFolder, false)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func load(storePath string, requests int, id, file string) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.ID != id || st.UID != folder.UID || !store.SpeaksFor(st, r.Requester.UID) {
+	if r.ID != id || st.UID != folder.UID || !store.WrittenOnlyBy(st, r.Requester.UID) {
 		return nil, errors.New("it was not written there by the person it names")
 	}
 	r.store, r.file = storePath, file
@@ -128,7 +128,7 @@ func requestsIn(stores []string, wanted func(folder fsys.Stat) bool) []*Request 
 
 func eachEntry(stores []string, visit func(path string, requests int, name string, st fsys.Stat)) {
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(stores))) {
-		requests, err := store.Sub(path, requestFolder, false)
+		requests, err := store.OpenFolder(path, requestFolder, false)
 		if err != nil {
 			continue
 		}

@@ -45,14 +45,14 @@ func (r *Request) save(p *plan.Plan, stores []string) error {
 }
 
 func (r *Request) saveIn(p *plan.Plan, path string) error {
-	requests, err := store.Sub(path, requestFolder, true)
+	requests, err := store.OpenFolder(path, requestFolder, true)
 	if err != nil {
 		return err
 	}
 	defer fsys.Close(requests)
 	r.Store, r.store, r.file = text.Name(path), path, requestFile
 	mode := uint32(unix.S_ISVTX | 0o777)
-	if namesSecrets(p, store.AudienceOf(fsys.Join(path, requestFolder))) {
+	if namesPrivatePaths(p, store.AudienceOf(fsys.Join(path, requestFolder))) {
 		// Only those who are given the file's name can read it.
 		if r.file, err = secretName(); err != nil {
 			return err
@@ -92,7 +92,7 @@ func secretName() (string, error) {
 	return fmt.Sprintf("%s-%x.json", requestPrefix, secret), err
 }
 
-func namesSecrets(p *plan.Plan, audience *store.Audience) bool {
+func namesPrivatePaths(p *plan.Plan, audience *store.Audience) bool {
 	secret := func(path string) bool { return path != "" && audience.Visible(path) != path }
 	return secret(p.Cwd) || slices.ContainsFunc(p.Effects, func(e plan.Effect) bool { return secret(e.Path) || secret(e.To) })
 }
@@ -139,8 +139,8 @@ func readRecord(dir int, name string, limit int64) ([]byte, fsys.Stat, error) {
 	return data, st, err
 }
 
-// tidy removes the caller's records that are too old to matter.
-func tidy(stores []string, uid uint32, now time.Time) {
+// removeExpired removes the caller's records that are too old to matter.
+func removeExpired(stores []string, uid uint32, now time.Time) {
 	eachEntry(stores, func(_ string, requests int, name string, st fsys.Stat) {
 		id, marker := strings.CutSuffix(name, usedSuffix)
 		switch {

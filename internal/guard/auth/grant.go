@@ -71,7 +71,7 @@ func (e *PendingError) Error() string {
 // makes sure that a request waits in one of the stores, and returns a *PendingError.
 // Of the hits, only those whose rule asks for approval count.
 func Approval(p *plan.Plan, hits []policy.Hit, stores []string) (*Grant, error) {
-	lists := listsOf(hits)
+	lists := signerFiles(hits)
 	if len(lists) == 0 {
 		return nil, errors.New("no rule names approvers for this")
 	}
@@ -79,7 +79,7 @@ func Approval(p *plan.Plan, hits []policy.Hit, stores []string) (*Grant, error) 
 		return nil, fmt.Errorf("cannot check an approval: %w", err)
 	}
 	me := caller()
-	tidy(stores, me.UID, time.Now())
+	removeExpired(stores, me.UID, time.Now())
 	s, err := search(p, lists, stores)
 	if err != nil || s.grant != nil {
 		return s.grant, err
@@ -93,7 +93,7 @@ func Approval(p *plan.Plan, hits []policy.Hit, stores []string) (*Grant, error) 
 		pending.Ask = append(pending.Ask, names)
 	}
 	if pending.Request == nil {
-		if pending.Request, err = ask(p, lists, stores); err != nil {
+		if pending.Request, err = createRequest(p, lists, stores); err != nil {
 			return nil, err
 		}
 	}
@@ -102,11 +102,11 @@ func Approval(p *plan.Plan, hits []policy.Hit, stores []string) (*Grant, error) 
 
 // HasApproval reports whether Approval would return a grant. It writes nothing.
 func HasApproval(p *plan.Plan, hits []policy.Hit, stores []string) bool {
-	s, _ := search(p, listsOf(hits), stores)
+	s, _ := search(p, signerFiles(hits), stores)
 	return s.grant != nil
 }
 
-func ask(p *plan.Plan, lists, stores []string) (*Request, error) {
+func createRequest(p *plan.Plan, lists, stores []string) (*Request, error) {
 	// A store inside a target changes it, so the stores come before the digest.
 	for _, path := range stores {
 		if fd, err := store.Open(path, true); err == nil {
@@ -121,16 +121,16 @@ func ask(p *plan.Plan, lists, stores []string) (*Request, error) {
 	return r, r.save(p, stores)
 }
 
-// standing is how far the caller's requests for one plan have got.
-type standing struct {
+// progress is how far the caller's requests for one plan have got.
+type progress struct {
 	grant   *Grant
 	waiting *Request
 	missing []string // the lists that have not signed waiting
 	notes   []string
 }
 
-func search(p *plan.Plan, lists, stores []string) (standing, error) {
-	s := standing{missing: lists}
+func search(p *plan.Plan, lists, stores []string) (progress, error) {
+	s := progress{missing: lists}
 	me, now, digest, contents := caller(), time.Now(), p.Digest(), ""
 	words := text.Names(append([]string{p.Command.Tool}, p.Command.Args...))
 	for _, r := range requestsIn(stores, func(folder fsys.Stat) bool { return store.OwnedBy(folder, me.UID) }) {
@@ -149,13 +149,13 @@ func search(p *plan.Plan, lists, stores []string) (standing, error) {
 			}
 			continue
 		}
-		grant, missing, notes := r.judge(lists, now)
+		grant, missing, notes := r.findSigners(lists, now)
 		if len(missing) == 0 && len(lists) > 0 {
 			grant.plan = p
-			return standing{grant: grant}, nil
+			return progress{grant: grant}, nil
 		}
-		if r.open(now) && (s.waiting == nil || len(missing) < len(s.missing)) {
-			s = standing{waiting: r, missing: missing, notes: notes}
+		if r.isOpen(now) && (s.waiting == nil || len(missing) < len(s.missing)) {
+			s = progress{waiting: r, missing: missing, notes: notes}
 		} else if s.waiting == nil {
 			s.notes = []string{"An earlier request has expired."}
 		}
@@ -163,10 +163,10 @@ func search(p *plan.Plan, lists, stores []string) (standing, error) {
 	return s, nil
 }
 
-// judge looks for a signer from each list.
-func (r *Request) judge(lists []string, now time.Time) (g *Grant, missing, notes []string) {
+// findSigners looks for a signer from each list.
+func (r *Request) findSigners(lists []string, now time.Time) (g *Grant, missing, notes []string) {
 	g = &Grant{Request: r.ID, request: r, expires: now.Add(MaxValidity + skew)}
-	consents, notes := r.consents(now)
+	consents, notes := r.approvals(now)
 	missing = slices.Clone(lists)
 	for _, c := range consents {
 		var failure error
@@ -203,7 +203,7 @@ func (g *Grant) Use() error {
 	case !time.Now().Before(g.expires):
 		return errors.New("the approval has expired")
 	}
-	requests, err := store.Sub(r.store, requestFolder, false)
+	requests, err := store.OpenFolder(r.store, requestFolder, false)
 	if err == nil {
 		defer fsys.Close(requests)
 		// O_EXCL is atomic between NFS clients too.

@@ -18,7 +18,7 @@ type Party struct {
 func caller() Party {
 	me := account.Self().User()
 	p := Party{Person: audit.Person{User: me.Name, UID: me.UID}}
-	if person, ok := personBehind(); ok {
+	if person, ok := invokingUser(); ok {
 		p.Behind = &audit.Person{User: person.Name, UID: person.UID}
 	}
 	return p
@@ -61,8 +61,8 @@ func (p Party) names() []string {
 	return names
 }
 
-// answersTo reports whether a principal, such as "name" or "name@example.com", is one of the party.
-func (p Party) answersTo(principal string) bool {
+// hasPrincipal reports whether a principal, such as "name" or "name@example.com", is one of the party.
+func (p Party) hasPrincipal(principal string) bool {
 	local, _, _ := strings.Cut(principal, "@")
 	return slices.ContainsFunc([]string{principal, local}, func(name string) bool {
 		user, known := account.Lookup(name)

@@ -26,7 +26,7 @@ import (
 // stack, once. Under sudo or su that is the person behind it. Its error wraps
 // prompt.ErrInterrupted after Ctrl-C, and prompt.ErrNoTerminal if there is none.
 func Password(ctx context.Context) error {
-	person, ok := personBehind()
+	person, ok := invokingUser()
 	if !ok {
 		person = account.Self().User()
 	}
@@ -41,7 +41,7 @@ func Password(ctx context.Context) error {
 		return fmt.Errorf("cannot check a password: %w", err)
 	}
 
-	asked, err := converse(ctx, su, person)
+	asked, err := runSu(ctx, su, person)
 	exit, failed := errors.AsType[*exec.ExitError](err)
 	switch {
 	case errors.Is(err, prompt.ErrInterrupted), errors.Is(err, prompt.ErrNoTerminal):
@@ -58,8 +58,8 @@ func Password(ctx context.Context) error {
 	return nil
 }
 
-// converse runs su on the terminal, and reports whether it asked anything.
-func converse(ctx context.Context, su string, person account.User) (asked bool, err error) {
+// runSu runs su on the terminal, and reports whether it asked anything.
+func runSu(ctx context.Context, su string, person account.User) (asked bool, err error) {
 	fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
 	if err != nil {
 		return false, prompt.ErrNoTerminal
@@ -74,7 +74,7 @@ func converse(ctx context.Context, su string, person account.User) (asked bool, 
 	defer stop()
 
 	fmt.Fprintf(tty, "This needs the password of %s.\n", text.Word(person.Name))
-	questions := &tally{w: tty}
+	questions := &countingWriter{w: tty}
 	cmd := suCommand(ctx, su, person)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, questions, questions
 	err = cmd.Run()
@@ -115,13 +115,13 @@ func diedOfInterrupt(cmd *exec.Cmd) bool {
 	return ok && status.Signaled() && status.Signal() == unix.SIGINT
 }
 
-// tally counts the bytes that pass through it.
-type tally struct {
+// countingWriter counts the bytes that pass through it.
+type countingWriter struct {
 	w io.Writer
 	n int
 }
 
-func (t *tally) Write(p []byte) (int, error) {
+func (t *countingWriter) Write(p []byte) (int, error) {
 	t.n += len(p)
 	return t.w.Write(p)
 }

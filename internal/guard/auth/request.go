@@ -119,6 +119,6 @@ func (r *Request) Path() string {
 // Expires returns when it becomes too late to sign.
 func (r *Request) Expires() time.Time { return r.Time.Add(requestLife) }
 
-func (r *Request) open(now time.Time) bool {
+func (r *Request) isOpen(now time.Time) bool {
 	return now.Before(r.Expires()) && r.Time.Before(now.Add(skew))
 }

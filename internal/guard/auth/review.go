@@ -18,8 +18,8 @@ import (
 
 // Review is a request in the hands of someone who may sign it.
 type Review struct {
-	// Blind says that the request is to purge files that the caller cannot see.
-	Blind bool
+	// Unseen says that the request is to purge files that the caller cannot see.
+	Unseen bool
 
 	request *Request
 	plan    *plan.Plan
@@ -27,12 +27,12 @@ type Review struct {
 	keys    []key
 }
 
-// Admit refuses a request that the caller could not sign, whatever it asks.
-func (r *Request) Admit() error {
+// CheckSignable refuses a request that the caller could not sign, whatever it asks.
+func (r *Request) CheckSignable() error {
 	switch {
 	case r.Requester.overlaps(caller()):
 		return fmt.Errorf("%w: %s asked, and you are %s", ErrOwnRequest, r.Requester, caller())
-	case !r.open(time.Now()):
+	case !r.isOpen(time.Now()):
 		return fmt.Errorf("the request has expired; %s has to run the command again", r.Requester)
 	}
 	return canRunKeygen()
@@ -41,7 +41,7 @@ func (r *Request) Admit() error {
 // Review checks the request against p, the caller's own plan of its command, and
 // finds the keys to sign with: keyFile, or else those of the caller's that are listed.
 func (r *Request) Review(ctx context.Context, p *plan.Plan, keyFile string) (*Review, error) {
-	if err := r.Admit(); err != nil {
+	if err := r.CheckSignable(); err != nil {
 		return nil, err
 	}
 	// Only its owner and root can look into a trash. The check on use binds the approval all the same.
@@ -51,8 +51,8 @@ func (r *Request) Review(ctx context.Context, p *plan.Plan, keyFile string) (*Re
 		return nil, err
 	}
 	// The requester's own policy may hold a rule that the caller's lacks.
-	lists := slices.Concat(listsOf(p.Hits()), text.Strings(r.Approvers[:min(len(r.Approvers), maxNamed)]))
-	v := &Review{Blind: blind, request: r, plan: p, lists: slices.Compact(slices.Sorted(slices.Values(lists))), keys: []key{{file: keyFile}}}
+	lists := slices.Concat(signerFiles(p.Hits()), text.Strings(r.Approvers[:min(len(r.Approvers), maxNamed)]))
+	v := &Review{Unseen: blind, request: r, plan: p, lists: slices.Compact(slices.Sorted(slices.Values(lists))), keys: []key{{file: keyFile}}}
 	if keyFile != "" {
 		return v, nil
 	}
@@ -72,7 +72,7 @@ func (r *Request) matches(ctx context.Context, p *plan.Plan) error {
 	if err != nil {
 		return err
 	}
-	if contents != r.Contents && !strings.Contains(contents+r.Contents, gapSuffix) {
+	if contents != r.Contents && !strings.Contains(contents+r.Contents, partialSuffix) {
 		return fmt.Errorf("%w; %s has to run the command again", errChanged, r.Requester)
 	}
 	return nil
@@ -80,7 +80,7 @@ func (r *Request) matches(ctx context.Context, p *plan.Plan) error {
 
 // Sign approves the request for a time, and returns the names that it was signed under.
 func (v *Review) Sign(ctx context.Context, validity time.Duration) ([]string, error) {
-	if err := v.request.Admit(); err != nil {
+	if err := v.request.CheckSignable(); err != nil {
 		return nil, err
 	}
 	var names []string
@@ -99,7 +99,7 @@ func (v *Review) Sign(ctx context.Context, validity time.Duration) ([]string, er
 
 func (v *Review) signWith(ctx context.Context, k key, validity time.Duration) (string, error) {
 	now := time.Now().UTC()
-	c := consent{statement: statement{version, v.request.hash, caller(), now, now.Add(validity)}}
+	c := signedApproval{statement: statement{version, v.request.hash, caller(), now, now.Add(validity)}}
 	line, err := json.Marshal(c.statement)
 	if err != nil {
 		return "", err
@@ -124,7 +124,7 @@ func (v *Review) signWith(ctx context.Context, k key, validity time.Duration) (s
 }
 
 // listedName returns the name that one of the lists gives to the signer.
-func (v *Review) listedName(c consent) (name string, err error) {
+func (v *Review) listedName(c signedApproval) (name string, err error) {
 	err = errNotListed
 	for _, list := range v.lists {
 		// This also keeps ssh-keygen away from a FIFO that a request names.

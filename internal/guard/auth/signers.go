@@ -21,9 +21,9 @@ type signerLine struct {
 	authority  bool
 }
 
-// listsOf returns the allowed_signers file of each rule that asks for approval.
+// signerFiles returns the allowed_signers file of each rule that asks for approval.
 // Each must vouch for a signer, so one rule's approvers cannot stand in for another's.
-func listsOf(hits []policy.Hit) []string {
+func signerFiles(hits []policy.Hit) []string {
 	var lists []string
 	for _, h := range hits {
 		if h.Rule.Require == policy.Approval && !slices.Contains(lists, h.Rule.Approvers) {
@@ -111,7 +111,7 @@ func candidates(list string, requester Party) ([]string, error) {
 	var names []string
 	for _, line := range lines {
 		name := line.principals[0]
-		if !slices.ContainsFunc(line.principals, requester.answersTo) && !slices.Contains(names, name) {
+		if !slices.ContainsFunc(line.principals, requester.hasPrincipal) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -51,19 +51,19 @@ func (k key) sign(ctx context.Context, message []byte) ([]byte, error) {
 
 // principalsOf returns the names that an allowed_signers file gives to the key of a signature.
 func principalsOf(list string, signature []byte) ([]string, error) {
-	out, err := check(signature, nil, "find-principals", "-f", list)
+	out, err := checkSignature(signature, nil, "find-principals", "-f", list)
 	if _, failed := errors.AsType[*exec.ExitError](err); failed {
 		return nil, fmt.Errorf("%w in %s", errNotListed, text.Word(list))
 	}
 	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' || r == ',' }), err
 }
 
-func verify(list, principal string, c consent) bool {
-	_, err := check(c.signature, c.message, "verify", "-f", list, "-n", namespace, "-I", principal)
+func verify(list, principal string, c signedApproval) bool {
+	_, err := checkSignature(c.signature, c.message, "verify", "-f", list, "-n", namespace, "-I", principal)
 	return err == nil
 }
 
-func check(signature, message []byte, args ...string) (string, error) {
+func checkSignature(signature, message []byte, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), checkTimeout)
 	defer cancel()
 	out, err := keygen(ctx, signature, message, nil, slices.Concat([]string{"-Y"}, args, []string{"-s", pipedFile})...)

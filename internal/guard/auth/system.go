@@ -17,9 +17,9 @@ func systemTool(name string) (string, error) {
 	return "", fmt.Errorf("%s is not installed in /usr/bin", name)
 }
 
-// personBehind returns the person who became this account through sudo or su.
+// invokingUser returns the person who became this account through sudo or su.
 // Root can become anyone, so being reached from root identifies nobody.
-func personBehind() (account.User, bool) {
+func invokingUser() (account.User, bool) {
 	person, ok := account.Self().InvokingUser()
 	return person, ok && person.UID != 0
 }

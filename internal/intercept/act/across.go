@@ -11,22 +11,22 @@ import (
 	"github.com/rmguard/rmguard/parse/argv"
 )
 
-// errCrossing says that a move has been put off until copyAcross.
-var errCrossing = errors.New("left to the real mv")
+// errCrossDevice says that a move has been put off until copyAcross.
+var errCrossDevice = errors.New("left to the real mv")
 
-// A crossing is a move to another file system. What it replaces is already safe in the trash.
-type crossing struct {
-	operand      int
-	source, dest place
-	item, victim *trash.Item
-	release      func()
+// A crossDeviceMove is a move to another file system. What it replaces is already safe in the trash.
+type crossDeviceMove struct {
+	operand        int
+	source, dest   location
+	item, replaced *trash.Item
+	release        func()
 }
 
 // copyAcross hands the crossings so far to the real mv, all in one call so that
 // it keeps hard links between them.
 func (m *mover) copyAcross() {
 	defer func(current int) { m.operand = current }(m.operand)
-	crossings := m.clearWay()
+	crossings := m.vacateDestinations()
 	if len(crossings) == 0 {
 		return
 	}
@@ -43,33 +43,33 @@ func (m *mover) copyAcross() {
 	if m.into != "" {
 		dest, _ = fsys.Split(dest)
 	}
-	err := m.journal.Intend(items...)
+	err := m.journal.Declare(items...)
 	succeeded := err == nil && m.delegate(argv.Command{Tool: "mv", Args: append(args, dest)})
 	for _, c := range crossings {
 		m.operand = c.operand
 		switch skipped := succeeded && fsys.Exists(c.source.path); {
 		case skipped:
 			c.release()
-			m.cannotCross(c, errChanged)
-		case m.setAside(err), !m.journal.Arrived(c.item):
+			m.failCrossDevice(c, errChanged)
+		case m.deferOperand(err), !m.journal.NoteCopy(c.item):
 			c.release()
 		default:
-			m.moved(c.dest, c.item, c.victim)
+			m.moved(c.dest, c.item, c.replaced)
 		}
 	}
 }
 
-func (m *mover) cannotCross(c crossing, err error) {
-	if m.operand = c.operand; !m.setAside(err) {
+func (m *mover) failCrossDevice(c crossDeviceMove, err error) {
+	if m.operand = c.operand; !m.deferOperand(err) {
 		m.fail("inter-device move failed: %s to %s; unable to remove target: %s", m.quote(c.source.shown), m.quote(c.dest.shown), text.Cause(err))
 	}
 }
 
-// clearWay frees each crossing's destination name, and returns those for which it could.
-func (m *mover) clearWay() (ready []crossing) {
+// vacateDestinations frees each crossing's destination name, and returns those for which it could.
+func (m *mover) vacateDestinations() (ready []crossDeviceMove) {
 	for _, c := range m.copies {
 		if err := m.vacate(c); err != nil {
-			m.cannotCross(c, err)
+			m.failCrossDevice(c, err)
 			c.release()
 		} else {
 			ready = append(ready, c)
@@ -79,11 +79,11 @@ func (m *mover) clearWay() (ready []crossing) {
 	return ready
 }
 
-func (m *mover) vacate(c crossing) error {
-	if c.victim == nil {
+func (m *mover) vacate(c crossDeviceMove) error {
+	if c.replaced == nil {
 		return nil
 	}
-	defer m.exclude(c.victim, c.dest)()
+	defer m.lockName(c.replaced, c.dest)()
 	now, err := fsys.Lstat(c.dest.shown)
 	switch {
 	case errors.Is(err, unix.ENOENT):

@@ -76,15 +76,15 @@ func asksIfProtected(cmd argv.Command) bool {
 
 // A journal is told of each step before it is taken. Its methods are those of trash.Journal.
 type journal interface {
-	Item(kind trash.Kind, path string, st fsys.Stat) *trash.Item
-	Intend(items ...*trash.Item) error
-	Occupies(dir string) bool
+	NewItem(kind trash.Kind, path string, st fsys.Stat) *trash.Item
+	Declare(items ...*trash.Item) error
+	HasStoreIn(dir string) bool
 	Put(it *trash.Item, dirFD int, name string) error
-	Exclude(it *trash.Item) (done func())
-	Secure(it *trash.Item, path string) (stays bool, err error)
+	LockName(it *trash.Item) (done func())
+	Preserve(it *trash.Item, path string) (stays bool, err error)
 	Release(it *trash.Item, path string)
 	Done(it *trash.Item)
-	Arrived(it *trash.Item) bool
+	NoteCopy(it *trash.Item) bool
 }
 
 // Run carries out p through the trash, until ctx ends. reports is its survey.
@@ -98,7 +98,7 @@ func (a *actor) run() {
 	if a.cmd.Tool == "mv" {
 		(&mover{actor: a}).run()
 	} else {
-		(&remover{actor: a, careful: asksIfProtected(a.cmd)}).run()
+		(&remover{actor: a, asksIfProtected: asksIfProtected(a.cmd)}).run()
 	}
 }
 
@@ -140,8 +140,8 @@ func (a *actor) fail(format string, args ...string) {
 	a.stderr(fill(format, args) + "\n")
 }
 
-// say prints a line if the command is verbose.
-func (a *actor) say(format string, args ...string) {
+// verbose prints a line if the command is verbose.
+func (a *actor) verbose(format string, args ...string) {
 	if a.cmd.Verbose {
 		_, _ = a.out.WriteString(fill(format, args) + "\n")
 	}
@@ -183,8 +183,8 @@ func (a *actor) count(it *trash.Item) {
 	a.Holds = a.Holds || it.Holds()
 }
 
-// setAside reports whether err is no failure of the command's own, and then lists the operand for the caller.
-func (a *actor) setAside(err error) bool {
+// deferOperand reports whether err is no failure of the command's own, and then lists the operand for the caller.
+func (a *actor) deferOperand(err error) bool {
 	list := &a.Changed
 	switch {
 	case errors.Is(err, trash.ErrUnreachable):
@@ -200,9 +200,9 @@ func (a *actor) setAside(err error) bool {
 
 // declare writes the first intents. If it cannot, nothing is done and all operands are set aside.
 func (a *actor) declare(items []*trash.Item, operands int) bool {
-	err := a.journal.Intend(items...)
+	err := a.journal.Declare(items...)
 	for a.operand = 0; err != nil && a.operand < operands; a.operand++ {
-		a.setAside(err)
+		a.deferOperand(err)
 	}
 	return err == nil
 }

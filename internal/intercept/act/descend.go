@@ -44,19 +44,19 @@ type entry struct {
 	through     string      // the link by which it was reached, if any; it is then emptied but not removed
 }
 
-// refusal returns the error with which the kernel would refuse to unlink e.
-func (e *entry) refusal() error {
+// unlinkError returns the error with which the kernel would refuse to unlink e.
+func (e *entry) unlinkError() error {
 	switch {
 	case e.through != "":
-		return linkRefusal(e.through)
+		return linkRmdirError(e.through)
 	case e.in.closed != nil:
 		return e.in.closed
 	}
 	return survey.Removable(&e.in.stat, &e.stat)
 }
 
-// linkRefusal returns the error of an rmdir on a link to a directory.
-func linkRefusal(link string) error {
+// linkRmdirError returns the error of an rmdir on a link to a directory.
+func linkRmdirError(link string) error {
 	link = strings.TrimRight(link, "/")
 	st, err := fsys.Lstat(link)
 	if err != nil {
@@ -75,14 +75,14 @@ func linkRefusal(link string) error {
 // whether rm would then leave the folders above e alone.
 func (r *remover) remove(e entry) (blocks bool) {
 	if !e.stat.IsDir() {
-		return r.confirm(e, "remove") && r.excise(e)
+		return r.confirm(e, "remove") && r.trashEntry(e)
 	}
-	if tally, whole := r.wholly(e); whole && r.takeWhole(e, tally) {
+	if tally, whole := r.canRenameWhole(e); whole && r.takeWhole(e, tally) {
 		return false
 	}
 	e.item = nil
 	if empty, _ := reserved.IsEmptyAt(e.in.fd, e.name); empty {
-		return !r.confirm(e, "remove") || r.excise(e)
+		return !r.confirm(e, "remove") || r.trashEntry(e)
 	}
 	if !r.confirm(e, "descend into") {
 		return true
@@ -93,20 +93,20 @@ func (r *remover) remove(e entry) (blocks bool) {
 	}
 	dir, err := openFolder(fsys.OpenDirAt(e.in.fd, e.name))
 	if err != nil {
-		return r.confirm(e, "remove") && r.exciseUnread(e, err)
+		return r.confirm(e, "remove") && r.removeUnreadable(e, err)
 	}
 	defer fsys.Close(dir.fd)
 	if !dir.stat.Same(e.stat) {
-		return r.cannot(e.shown, errChanged)
+		return r.failRemove(e.shown, errChanged)
 	}
-	return r.empty(e, dir) || (r.confirm(e, "remove") && r.excise(e))
+	return r.empty(e, dir) || (r.confirm(e, "remove") && r.trashEntry(e))
 }
 
-// wholly returns what the directory e holds, if one rename can stand for its removal.
-func (r *remover) wholly(e entry) (survey.Tally, bool) {
-	tally, whole := r.report.Whole(e.stat)
+// canRenameWhole returns what the directory e holds, if one rename can stand for its removal.
+func (r *remover) canRenameWhole(e entry) (survey.Tally, bool) {
+	tally, whole := r.contents.Whole(e.stat)
 	elsewhere := r.cmd.OneFileSystem && e.stat.Dev != r.device
-	return tally, whole && r.cmd.Recursive && r.cmd.Prompt != argv.PromptAlways && !elsewhere && e.refusal() == nil
+	return tally, whole && r.cmd.Recursive && r.cmd.Prompt != argv.PromptAlways && !elsewhere && e.unlinkError() == nil
 }
 
 func (r *remover) takeWhole(e entry, tally survey.Tally) bool {
@@ -130,20 +130,20 @@ func (r *remover) list(fd int, shown string) {
 	for _, name := range slices.DeleteFunc(names, reserved.IsName) {
 		sub, err := fsys.OpenDirAt(fd, name)
 		if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
-			r.say("removed %s", r.quote(fsys.Join(shown, name)))
+			r.verbose("removed %s", r.quote(fsys.Join(shown, name)))
 			continue
 		}
 		r.list(sub, fsys.Join(shown, name))
 		fsys.Close(sub)
 	}
-	r.say("removed directory %s", r.quote(shown))
+	r.verbose("removed directory %s", r.quote(shown))
 }
 
 // empty removes the entries of the directory e, which is open as dir.
 func (r *remover) empty(e entry, dir *folder) (blocks bool) {
 	names, err := fsys.Names(dir.fd)
 	if err != nil {
-		return r.cannot(e.shown, err)
+		return r.failRemove(e.shown, err)
 	}
 	for batch := range slices.Chunk(slices.DeleteFunc(names, reserved.IsName), batchSize) {
 		blocks = r.ctx.Err() != nil || r.removeBatch(e, dir, batch) || blocks
@@ -160,21 +160,21 @@ func (r *remover) removeBatch(e entry, dir *folder, names []string) (blocks bool
 	for i, name := range names {
 		sub := entry{in: dir, name: name, shown: fsys.Join(e.shown, name), path: fsys.Join(e.path, name)}
 		sub.stat, failures[i] = fsys.LstatAt(dir.fd, name)
-		if tally, whole := r.wholly(sub); failures[i] == nil && (whole || (!sub.stat.IsDir() && sub.refusal() == nil)) {
+		if tally, whole := r.canRenameWhole(sub); failures[i] == nil && (whole || (!sub.stat.IsDir() && sub.unlinkError() == nil)) {
 			sub.item = r.item(sub.path, sub.stat, tally)
 			items = append(items, sub.item)
 		}
 		entries[i] = sub
 	}
-	if err := r.journal.Intend(items...); err != nil {
-		return r.cannot(e.shown, err)
+	if err := r.journal.Declare(items...); err != nil {
+		return r.failRemove(e.shown, err)
 	}
 	for i, sub := range entries {
 		switch {
 		case r.ctx.Err() != nil:
 			return true
 		case failures[i] != nil:
-			blocks = r.cannot(sub.shown, failures[i]) || blocks
+			blocks = r.failRemove(sub.shown, failures[i]) || blocks
 		default:
 			blocks = r.remove(sub) || blocks
 		}
@@ -184,12 +184,12 @@ func (r *remover) removeBatch(e entry, dir *folder, names []string) (blocks bool
 
 // take renames e into the trash.
 func (r *remover) take(e entry, tally survey.Tally) error {
-	if e.stat.IsDir() && r.journal.Occupies(e.path) {
+	if e.stat.IsDir() && r.journal.HasStoreIn(e.path) {
 		return unix.ENOTEMPTY
 	}
 	if e.item == nil {
 		e.item = r.item(e.path, e.stat, tally)
-		if err := r.journal.Intend(e.item); err != nil {
+		if err := r.journal.Declare(e.item); err != nil {
 			return err
 		}
 	}
@@ -201,9 +201,9 @@ func (r *remover) take(e entry, tally survey.Tally) error {
 	return nil
 }
 
-// excise stands for unlink, or for rmdir.
-func (r *remover) excise(e entry) (blocks bool) {
-	err := e.refusal()
+// trashEntry stands for unlink, or for rmdir.
+func (r *remover) trashEntry(e entry) (blocks bool) {
+	err := e.unlinkError()
 	if err == nil && e.stat.IsDir() {
 		var empty bool
 		if empty, err = reserved.IsEmptyAt(e.in.fd, e.name); err == nil && !empty {
@@ -216,24 +216,24 @@ func (r *remover) excise(e entry) (blocks bool) {
 	if errors.Is(err, trash.ErrUnreachable) && e.stat.IsDir() && r.rmdir(e) == nil {
 		err = nil // overlayfs renames no directory of a lower layer
 	}
-	return r.tell(e, err)
+	return r.reportRemoval(e, err)
 }
 
-// exciseUnread removes a directory that cannot be listed, if it is empty. Only rmdir can tell.
-func (r *remover) exciseUnread(e entry, unreadable error) (blocks bool) {
-	err := e.refusal()
+// removeUnreadable removes a directory that cannot be listed, if it is empty. Only rmdir can tell.
+func (r *remover) removeUnreadable(e entry, unreadable error) (blocks bool) {
+	err := e.unlinkError()
 	if err == nil {
 		err = r.rmdir(e)
 	}
 	if errors.Is(err, unix.ENOTEMPTY) || errors.Is(err, unix.EEXIST) {
 		err = unreadable
 	}
-	return r.tell(e, err)
+	return r.reportRemoval(e, err)
 }
 
 func (r *remover) rmdir(e entry) error {
-	it := r.journal.Item(trash.Folder, e.path, e.stat)
-	err := r.journal.Intend(it)
+	it := r.journal.NewItem(trash.Folder, e.path, e.stat)
+	err := r.journal.Declare(it)
 	if err == nil {
 		err = fsys.Rmdir(e.in.fd, e.name)
 	}
@@ -244,22 +244,22 @@ func (r *remover) rmdir(e entry) error {
 	return err
 }
 
-// tell says how the removal of one entry went.
-func (r *remover) tell(e entry, err error) (blocks bool) {
+// reportRemoval says how the removal of one entry went.
+func (r *remover) reportRemoval(e entry, err error) (blocks bool) {
 	switch {
 	case err != nil:
-		return r.cannot(e.shown, err)
+		return r.failRemove(e.shown, err)
 	case e.stat.IsDir():
-		r.say("removed directory %s", r.quote(e.shown))
+		r.verbose("removed directory %s", r.quote(e.shown))
 	default:
-		r.say("removed %s", r.quote(e.shown))
+		r.verbose("removed %s", r.quote(e.shown))
 	}
 	return false
 }
 
 // confirm asks what rm would ask before it does verb to e.
 func (r *remover) confirm(e entry, verb string) bool {
-	protected := r.careful && survey.WriteProtected(e.in.fd, e.name, &e.stat)
+	protected := r.asksIfProtected && survey.WriteProtected(e.in.fd, e.name, &e.stat)
 	switch {
 	case protected:
 		verb += " write-protected"

@@ -25,7 +25,7 @@ type mover struct {
 	uncounted map[string]bool // physical paths of the sources that are not at stake
 	declared  map[step]*trash.Item
 	created   map[string]bool // physical paths of the destinations so far
-	copies    []crossing
+	copies    []crossDeviceMove
 	copying   map[string]bool   // physical paths of their destinations
 	folders   map[string]string // physical paths of the folders as spelt, until a folder or a link moves
 	// intoItself is the source that has been refused for holding its own destination.
@@ -41,15 +41,15 @@ type step struct {
 	inode
 }
 
-// A place is a name that mv works on.
-type place struct {
+// A location is a name that mv works on.
+type location struct {
 	shown, path string // as given, and physical; path is empty if its folder is missing
 	stat        fsys.Stat
 	err         error // from lstat
 }
 
-func (m *mover) look(shown string) place {
-	p := place{shown: shown}
+func (m *mover) lookUp(shown string) location {
+	p := location{shown: shown}
 	p.stat, p.err = fsys.Lstat(shown)
 	if dir, name := fsys.Split(shown); m.resolve(dir) != "" {
 		p.path = fsys.Join(m.resolve(dir), name)
@@ -76,7 +76,7 @@ func (m *mover) run() {
 		return
 	}
 	if len(pairs) == 0 {
-		m.lacksFolder()
+		m.failNoTargetDir()
 		return
 	}
 	m.copying, m.folders = map[string]bool{}, map[string]string{}
@@ -100,8 +100,8 @@ func (m *mover) run() {
 	}
 }
 
-// lacksFolder says that there is no folder to move the sources into.
-func (m *mover) lacksFolder() {
+// failNoTargetDir says that there is no folder to move the sources into.
+func (m *mover) failNoTargetDir() {
 	label, target := "target directory", m.cmd.TargetDir
 	if target == "" {
 		label, target = "target", m.cmd.Operands[len(m.cmd.Operands)-1]
@@ -138,7 +138,7 @@ func (m *mover) declarePlan(sources int) bool {
 }
 
 func (m *mover) item(path, to string, st fsys.Stat) *trash.Item {
-	it := m.journal.Item(trash.Overwritten, path, st)
+	it := m.journal.NewItem(trash.Overwritten, path, st)
 	if to != "" {
 		it.Kind, it.To = trash.Moved, text.Name(to)
 	}
@@ -156,9 +156,9 @@ func (m *mover) item(path, to string, st fsys.Stat) *trash.Item {
 	return it
 }
 
-// intend returns the declared item for moving from to the physical path to, or
+// declaredItem returns the declared item for moving from to the physical path to, or
 // for overwriting from if to is empty.
-func (m *mover) intend(from place, to string) (*trash.Item, error) {
+func (m *mover) declaredItem(from location, to string) (*trash.Item, error) {
 	id := inode{from.stat.Dev, from.stat.Ino}
 	// Scripts publish by moving onto one name, and whichever file has it by now is kept.
 	successor := to == "" && m.replaced[from.path] && !from.stat.IsDir()
@@ -177,16 +177,16 @@ func (m *mover) intend(from place, to string) (*trash.Item, error) {
 	// Undo goes by the order of declaration, so all later steps must now come after this one.
 	clear(m.declared)
 	it := m.item(from.path, to, from.stat)
-	return it, m.journal.Intend(it)
+	return it, m.journal.Declare(it)
 }
 
 func (m *mover) pair(source, dest string) {
-	to := m.look(dest)
+	to := m.lookUp(dest)
 	if m.copying[to.path] {
 		m.copyAcross()
-		to = m.look(dest)
+		to = m.lookUp(dest)
 	}
-	from := m.look(source)
+	from := m.lookUp(source)
 	exists := to.err == nil
 	switch {
 	case m.cmd.Update == argv.UpdateNone && isEntry(source) && isEntry(dest):
@@ -202,7 +202,7 @@ func (m *mover) pair(source, dest string) {
 // isEntry reports whether a name is in use, whatever slashes follow it.
 func isEntry(name string) bool { return fsys.Exists(cmp.Or(strings.TrimRight(name, "/"), name)) }
 
-func (m *mover) move(from, to place) {
+func (m *mover) move(from, to location) {
 	suffix := ""
 	if _, name := fsys.Split(from.shown); to.err == nil && m.cmd.Backup != argv.BackupNone && name != "." && name != ".." {
 		backup, ok := m.backUp(from, to)
@@ -214,10 +214,10 @@ func (m *mover) move(from, to place) {
 	err := m.rename(from, to, true)
 	switch {
 	case err == nil && m.cmd.Exchange:
-		m.say("exchanged %s <-> %s", m.quote(from.shown), m.quote(to.shown))
+		m.verbose("exchanged %s <-> %s", m.quote(from.shown), m.quote(to.shown))
 	case err == nil:
-		m.say("renamed %s -> %s%s", m.quote(from.shown), m.quote(to.shown), suffix)
-	case errors.Is(err, errCrossing), m.setAside(err):
+		m.verbose("renamed %s -> %s%s", m.quote(from.shown), m.quote(to.shown), suffix)
+	case errors.Is(err, errCrossDevice), m.deferOperand(err):
 	case m.cmd.Exchange:
 		m.fail("cannot exchange %s and %s: %s", m.quote(from.shown), m.quote(to.shown), text.Cause(err))
 	case errors.Is(err, unix.EINVAL) && m.intoItself == from.path:
@@ -230,11 +230,11 @@ func (m *mover) move(from, to place) {
 	}
 }
 
-func (m *mover) backUp(from, to place) (string, bool) {
+func (m *mover) backUp(from, to location) (string, bool) {
 	dir, name := fsys.Split(to.shown)
 	backupName, _ := plan.BackupName(m.cmd, dir, name)
 	bare := strings.TrimRight(to.shown, "/")
-	backup := m.look(bare[:len(bare)-len(name)] + backupName)
+	backup := m.lookUp(bare[:len(bare)-len(name)] + backupName)
 	if _, source := fsys.Split(from.shown); m.cmd.Backup != argv.BackupNumbered && source == name+m.cmd.Suffix {
 		if st, err := fsys.Follow(bare + m.cmd.Suffix); err == nil && st.Same(from.stat) {
 			m.fail("backing up %s might destroy source;  %s not moved", m.quote(to.shown), m.quote(from.shown))
@@ -242,7 +242,7 @@ func (m *mover) backUp(from, to place) (string, bool) {
 		}
 	}
 	if err := m.rename(to, backup, false); err != nil {
-		if !m.setAside(err) {
+		if !m.deferOperand(err) {
 			m.fail("cannot backup %s: %s", m.quote(to.shown), text.Cause(err))
 		}
 		return "", false
@@ -251,51 +251,51 @@ func (m *mover) backUp(from, to place) (string, bool) {
 }
 
 // rename stands for rename(2): it keeps in the trash what that would destroy.
-func (m *mover) rename(from, to place, mayCross bool) error {
-	if err := m.refusal(from, to); err != nil {
+func (m *mover) rename(from, to location, mayCross bool) error {
+	if err := m.renameError(from, to); err != nil {
 		return err
 	}
-	var victim *trash.Item
+	var replaced *trash.Item
 	release, rename := func() {}, fsys.RenameNoReplace
 	switch {
 	case m.cmd.Exchange:
 		rename = fsys.Exchange
-	case to.err == nil && respelt(from, to):
+	case to.err == nil && differsOnlyInCase(from, to):
 		rename = fsys.Rename
 	case to.err == nil:
 		var err error
-		if victim, err = m.intend(to, ""); err != nil {
+		if replaced, err = m.declaredItem(to, ""); err != nil {
 			return err
 		}
-		defer m.exclude(victim, to)()
-		stays, err := m.journal.Secure(victim, to.shown)
+		defer m.lockName(replaced, to)()
+		stays, err := m.journal.Preserve(replaced, to.shown)
 		if err != nil {
 			return changedIf(err, unix.ENOENT)
 		}
-		if release = func() { m.journal.Release(victim, to.shown) }; stays {
+		if release = func() { m.journal.Release(replaced, to.shown) }; stays {
 			rename = fsys.Rename
 		}
 	}
-	it, err := m.intend(from, to.path)
+	it, err := m.declaredItem(from, to.path)
 	if err == nil {
 		err = rename(unix.AT_FDCWD, from.shown, unix.AT_FDCWD, to.shown)
 	}
 	switch {
 	case errors.Is(err, unix.EXDEV) && mayCross && !m.cmd.NoCopy && !m.cmd.Exchange:
-		m.copies, m.copying[to.path] = append(m.copies, crossing{m.operand, from, to, it, victim, release}), true
-		return errCrossing
+		m.copies, m.copying[to.path] = append(m.copies, crossDeviceMove{m.operand, from, to, it, replaced, release}), true
+		return errCrossDevice
 	case err != nil:
 		release()
 		return changedIf(err, unix.EEXIST)
 	}
 	m.journal.Done(it)
-	m.moved(to, it, victim)
+	m.moved(to, it, replaced)
 	return nil
 }
 
-// exclude keeps other commands from giving the victim's name to a file, which would then be replaced unseen.
-func (m *mover) exclude(victim *trash.Item, at place) (done func()) {
-	unlock := m.journal.Exclude(victim)
+// lockName keeps other commands from giving the victim's name to a file, which would then be replaced unseen.
+func (m *mover) lockName(replaced *trash.Item, at location) (done func()) {
+	unlock := m.journal.LockName(replaced)
 	endTurn, _ := fsys.TakeTurn(unix.AT_FDCWD, at.shown)
 	return func() {
 		endTurn()
@@ -311,13 +311,13 @@ func changedIf(err error, sign unix.Errno) error {
 	return err
 }
 
-func (m *mover) moved(to place, it, victim *trash.Item) {
+func (m *mover) moved(to location, it, replaced *trash.Item) {
 	m.created[to.path] = true
-	if !it.Was.IsRegular() || victim != nil || m.cmd.Exchange {
+	if !it.Was.IsRegular() || replaced != nil || m.cmd.Exchange {
 		clear(m.folders)
 	}
 	m.count(it)
-	if victim != nil {
-		m.count(victim)
+	if replaced != nil {
+		m.count(replaced)
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // mayReplace makes mv's checks and asks its questions, when the destination exists.
-func (m *mover) mayReplace(from, to place) bool {
+func (m *mover) mayReplace(from, to location) bool {
 	source, dest := m.quote(from.shown), m.quote(to.shown)
 	backup := m.cmd.Backup != argv.BackupNone || m.cmd.Exchange
 	switch {
@@ -40,11 +40,11 @@ func (m *mover) mayReplace(from, to place) bool {
 }
 
 // sameFile reports whether the move would lose the one file that both names lead to.
-func (m *mover) sameFile(from, to place) bool {
+func (m *mover) sameFile(from, to location) bool {
 	oneInode := from.stat.Same(to.stat)
 	oneName := oneInode && (from.path == to.path || from.stat.IsDir())
 	switch {
-	case respelt(from, to):
+	case differsOnlyInCase(from, to):
 		return false
 	case m.cmd.Backup != argv.BackupNone:
 		return oneName
@@ -61,13 +61,13 @@ func (m *mover) sameFile(from, to place) bool {
 	return err == nil && target.Same(to.stat)
 }
 
-// respelt reports a change of letter case, on a file system to which both are one name.
-func respelt(from, to place) bool {
+// differsOnlyInCase reports a change of letter case, on a file system to which both are one name.
+func differsOnlyInCase(from, to location) bool {
 	return from.path != to.path && strings.EqualFold(from.path, to.path) && from.stat.Same(to.stat) &&
 		(from.stat.IsDir() || from.stat.Nlink == 1)
 }
 
-func (m *mover) confirm(to place) bool {
+func (m *mover) confirm(to location) bool {
 	if m.cmd.Prompt == argv.PromptNever {
 		return true
 	}
@@ -82,9 +82,9 @@ func (m *mover) confirm(to place) bool {
 	return true
 }
 
-// refusal returns the error with which rename(2) would refuse, in the cases where
+// renameError returns the error with which rename(2) would refuse, in the cases where
 // that matters before the destination is touched or the move is left to the real mv.
-func (m *mover) refusal(from, to place) error {
+func (m *mover) renameError(from, to location) error {
 	_, fromName := fsys.Split(from.shown)
 	_, toName := fsys.Split(to.shown)
 	for _, name := range []string{fromName, toName} {
@@ -92,7 +92,9 @@ func (m *mover) refusal(from, to place) error {
 			return unix.EBUSY
 		}
 	}
-	slashedLink := func(p place) bool { return strings.HasSuffix(p.shown, "/") && isLink(strings.TrimRight(p.shown, "/")) }
+	slashedLink := func(p location) bool {
+		return strings.HasSuffix(p.shown, "/") && isLink(strings.TrimRight(p.shown, "/"))
+	}
 	switch {
 	case from.path == "" || to.path == "" || to.shown == "":
 		return unix.ENOENT
@@ -102,7 +104,7 @@ func (m *mover) refusal(from, to place) error {
 		return unix.EINVAL
 	case to.err != nil && !errors.Is(to.err, unix.ENOENT):
 		return to.err
-	case to.err != nil || m.cmd.Exchange || respelt(from, to):
+	case to.err != nil || m.cmd.Exchange || differsOnlyInCase(from, to):
 		return nil
 	case from.stat.IsDir() && !to.stat.IsDir():
 		return unix.ENOTDIR
@@ -111,13 +113,13 @@ func (m *mover) refusal(from, to place) error {
 	case fsys.Within(from.path, to.path):
 		return unix.ENOTEMPTY
 	case to.stat.IsDir() && !isEmpty(to.shown):
-		return cmp.Or(folderRefusal(from, to), error(unix.ENOTEMPTY))
+		return cmp.Or(folderAccessError(from, to), error(unix.ENOTEMPTY))
 	}
 	return nil
 }
 
-// folderRefusal returns the denial that rename(2) would give for a folder before it looks into the destination.
-func folderRefusal(from, to place) error {
+// folderAccessError returns the denial that rename(2) would give for a folder before it looks into the destination.
+func folderAccessError(from, to location) error {
 	fromDir, _ := fsys.Split(from.path)
 	toDir, _ := fsys.Split(to.path)
 	needed := []string{fromDir, toDir}

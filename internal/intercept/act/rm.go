@@ -20,12 +20,12 @@ import (
 
 type remover struct {
 	*actor
-	careful bool // asks about write-protected files
-	cwdGone bool // the working directory has gone to the trash
+	asksIfProtected bool // asks about write-protected files
+	cwdGone         bool // the working directory has gone to the trash
 
 	// Of the operand being worked on:
-	report *survey.Report
-	device uint64
+	contents *survey.Report
+	device   uint64
 }
 
 func (r *remover) run() {
@@ -37,7 +37,7 @@ func (r *remover) run() {
 	for i, e := range r.plan.Effects {
 		effects[e.Operand] = i
 	}
-	items := r.foresee()
+	items := r.plannedItems()
 	declared := slices.DeleteFunc(slices.Clone(items), func(it *trash.Item) bool { return it == nil })
 	if !r.declare(declared, len(operands)) {
 		return
@@ -45,11 +45,11 @@ func (r *remover) run() {
 	for r.operand = 0; r.operand < len(operands) && r.ctx.Err() == nil; r.operand++ {
 		var effect *plan.Effect
 		var item *trash.Item
-		r.report = &survey.Report{}
+		r.contents = &survey.Report{}
 		if i, ok := effects[r.operand]; ok {
-			effect, item, r.report = &r.plan.Effects[i], items[i], r.reports[i]
+			effect, item, r.contents = &r.plan.Effects[i], items[i], r.reports[i]
 		}
-		r.top(operands[r.operand], effect, item)
+		r.removeOperand(operands[r.operand], effect, item)
 	}
 }
 
@@ -69,8 +69,8 @@ func (r *remover) confirmOnce() bool {
 	return r.ask(question)
 }
 
-// foresee returns an item for each effect that one rename should carry out, and nil for the others.
-func (r *remover) foresee() []*trash.Item {
+// plannedItems returns an item for each effect that one rename should carry out, and nil for the others.
+func (r *remover) plannedItems() []*trash.Item {
 	items := make([]*trash.Item, len(r.plan.Effects))
 	writable := map[string]bool{}
 	for i, e := range r.plan.Effects {
@@ -87,15 +87,15 @@ func (r *remover) foresee() []*trash.Item {
 }
 
 func (r *remover) item(path string, st fsys.Stat, t survey.Tally) *trash.Item {
-	it := r.journal.Item(trash.Removed, path, st)
+	it := r.journal.NewItem(trash.Removed, path, st)
 	if st.IsDir() {
 		it.Files, it.Bytes = t.Files, t.Bytes
 	}
 	return it
 }
 
-// top removes one operand. effect is nil if the plan foresaw that nothing would come of it.
-func (r *remover) top(operand string, effect *plan.Effect, item *trash.Item) {
+// removeOperand removes one operand. effect is nil if the plan foresaw that nothing would come of it.
+func (r *remover) removeOperand(operand string, effect *plan.Effect, item *trash.Item) {
 	shown := operand
 	if bare := strings.TrimRight(operand, "/"); len(operand) > 2 && bare != operand {
 		shown = bare + "/"
@@ -109,14 +109,14 @@ func (r *remover) top(operand string, effect *plan.Effect, item *trash.Item) {
 	}
 	st, err := fsys.Lstat(spelt)
 	if err != nil {
-		r.cannot(shown, err)
+		r.failRemove(shown, err)
 		return
 	}
 	if st.IsDir() && !r.mayEnter(spelt, shown, st) {
 		return
 	}
 	if effect == nil || !effect.Stat.Same(st) {
-		r.cannot(shown, errChanged)
+		r.failRemove(shown, errChanged)
 		return
 	}
 	through := ""
@@ -129,12 +129,12 @@ func (r *remover) top(operand string, effect *plan.Effect, item *trash.Item) {
 	}
 	parent, err := openFolder(fsys.OpenPath(dir))
 	if err != nil {
-		r.cannot(shown, err)
+		r.failRemove(shown, err)
 		return
 	}
 	defer fsys.Close(parent.fd)
 	if now, err := fsys.LstatAt(parent.fd, name); err != nil || !now.Same(st) {
-		r.cannot(shown, cmp.Or(err, errChanged))
+		r.failRemove(shown, cmp.Or(err, errChanged))
 		return
 	}
 	r.device = st.Dev
@@ -146,13 +146,13 @@ func (r *remover) mayEnter(spelt, shown string, st fsys.Stat) bool {
 	_, name := fsys.Split(spelt)
 	switch {
 	case !r.cmd.Recursive && !r.cmd.Dir:
-		r.cannot(shown, unix.EISDIR)
+		r.failRemove(shown, unix.EISDIR)
 	case !r.cmd.Recursive && !isEmpty(spelt+"/."):
-		r.cannot(shown, unix.ENOTEMPTY)
+		r.failRemove(shown, unix.ENOTEMPTY)
 	case name == "." || name == "..":
 		r.fail("refusing to remove '.' or '..' directory: skipping %s", r.quote(shown))
 	case !r.cmd.Recursive && isLink(strings.TrimRight(spelt, "/")):
-		r.cannot(shown, linkRefusal(spelt))
+		r.failRemove(shown, linkRmdirError(spelt))
 	case r.cmd.PreserveAll && !onDevice(spelt+"/..", st.Dev):
 		r.fail("skipping %s, since it's on a different device", r.quote(shown))
 		r.fail("and --preserve-root=all is in effect")
@@ -180,12 +180,12 @@ func onDevice(path string, device uint64) bool {
 	return err == nil && st.Dev == device
 }
 
-// cannot reports a failure to remove, and whether the entry is still in the way of its folder.
-func (r *remover) cannot(shown string, err error) bool {
+// failRemove reports a failure to remove, and whether the entry is still in the way of its folder.
+func (r *remover) failRemove(shown string, err error) bool {
 	if r.ignores(err) {
 		return false
 	}
-	if !r.setAside(err) {
+	if !r.deferOperand(err) {
 		r.fail("cannot remove %s: %s", r.quote(shown), text.Cause(err))
 	}
 	return true

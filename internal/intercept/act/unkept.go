@@ -16,7 +16,7 @@ import (
 func RunUnkept(ctx context.Context, p *plan.Plan, o Options) Outcome {
 	a := newActor(ctx, p, slices.Repeat([]*survey.Report{{}}, len(p.Effects)), noTrash{}, o)
 	// One real rm -i could read all the answers from a pipe, and leave none for the next.
-	if p.Command.Tool == "rm" && (p.Command.Prompt != argv.PromptAlways || len(p.Spared) == 0) {
+	if p.Command.Tool == "rm" && (p.Command.Prompt != argv.PromptAlways || len(p.Withheld) == 0) {
 		(&remover{actor: a}).runUnkept()
 	} else {
 		a.run()
@@ -31,7 +31,7 @@ func (r *remover) runUnkept() {
 	}
 	batch := r.cmd
 	if batch.Prompt == argv.PromptOnce {
-		batch = Answered(batch)
+		batch = WithoutPromptOnce(batch)
 	}
 	batch.Operands = nil
 	flush := func() {
@@ -42,7 +42,7 @@ func (r *remover) runUnkept() {
 		}
 	}
 	for i, operand := range r.cmd.Operands {
-		if r.operand = i; !r.plan.Spared[i] {
+		if r.operand = i; !r.plan.Withheld[i] {
 			batch.Operands = append(batch.Operands, operand)
 			continue
 		}
@@ -50,13 +50,13 @@ func (r *remover) runUnkept() {
 			continue
 		}
 		flush()
-		r.top(operand, nil, nil)
+		r.removeOperand(operand, nil, nil)
 	}
 	flush()
 }
 
-// Answered returns an rm -I without its question.
-func Answered(cmd argv.Command) argv.Command {
+// WithoutPromptOnce returns an rm -I without its question.
+func WithoutPromptOnce(cmd argv.Command) argv.Command {
 	cmd.Options, cmd.Prompt = nil, argv.PromptProtected
 	for option, given := range map[string]bool{
 		"-r": cmd.Recursive, "-d": cmd.Dir, "-v": cmd.Verbose, "--one-file-system": cmd.OneFileSystem,
@@ -73,7 +73,7 @@ func Answered(cmd argv.Command) argv.Command {
 // noTrash is the journal of a command that keeps and records nothing.
 type noTrash struct{}
 
-func (noTrash) Item(kind trash.Kind, path string, st fsys.Stat) *trash.Item {
+func (noTrash) NewItem(kind trash.Kind, path string, st fsys.Stat) *trash.Item {
 	return trash.NewItem(kind, path, st)
 }
 
@@ -84,10 +84,10 @@ func (noTrash) Put(it *trash.Item, dirFD int, name string) error {
 	return fsys.Unlink(dirFD, name)
 }
 
-func (noTrash) Occupies(string) bool                     { return false }
-func (noTrash) Intend(...*trash.Item) error              { return nil }
-func (noTrash) Exclude(*trash.Item) func()               { return func() {} }
-func (noTrash) Secure(*trash.Item, string) (bool, error) { return true, nil }
-func (noTrash) Release(*trash.Item, string)              {}
-func (noTrash) Done(*trash.Item)                         {}
-func (noTrash) Arrived(it *trash.Item) bool              { return fsys.Exists(string(it.To)) }
+func (noTrash) HasStoreIn(string) bool                     { return false }
+func (noTrash) Declare(...*trash.Item) error               { return nil }
+func (noTrash) LockName(*trash.Item) func()                { return func() {} }
+func (noTrash) Preserve(*trash.Item, string) (bool, error) { return true, nil }
+func (noTrash) Release(*trash.Item, string)                {}
+func (noTrash) Done(*trash.Item)                           {}
+func (noTrash) NoteCopy(it *trash.Item) bool               { return fsys.Exists(string(it.To)) }

@@ -19,7 +19,7 @@ const (
 // Print writes events for a person: a line of who and when, then indented
 // details. Of many targets it shows first those that concern the typed paths.
 func Print(w io.Writer, events []Event, typed []string) {
-	paths := namesOf(typed)
+	paths := allNames(typed)
 	for i, e := range events {
 		if i > 0 {
 			fmt.Fprintln(w)

@@ -37,9 +37,9 @@ func (q Query) keeps(e Event) bool {
 		(e.Abnormal || !q.Abnormal)
 }
 
-func (q Query) inTrees(s sighting) bool {
+func (q Query) inTrees(s entry) bool {
 	guarded := func(path text.Name) bool {
-		return path != "" && (q.Guarded(string(path)) || s.here(path) != path && q.Guarded(string(s.here(path))))
+		return path != "" && (q.Guarded(string(path)) || s.localPath(path) != path && q.Guarded(string(s.localPath(path))))
 	}
 	return q.Guarded == nil || q.Guarded(s.store) ||
 		slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Kind == Verify || guarded(t.Path) || guarded(t.To) })
@@ -53,10 +53,10 @@ type identity struct {
 	outcome Outcome
 }
 
-func (s sighting) identity() identity { return identity{s.ID, s.claimed, s.Outcome} }
+func (s entry) identity() identity { return identity{s.ID, s.claimedUID, s.Outcome} }
 
-// whole reports whether s says all that its writer knew.
-func (s sighting) whole() bool { return s.claimed == s.UID && (s.private || !s.Shortened) }
+// isComplete reports whether s says all that its writer knew.
+func (s entry) isComplete() bool { return s.claimedUID == s.UID && (s.private || !s.Shortened) }
 
 // Read returns the events that q selects, once each and oldest first, and a
 // line for each file that it skipped in whole or in part. It writes nothing.
@@ -66,41 +66,41 @@ func Read(ctx context.Context, q Query) (events []Event, skipped []string) {
 	if err == nil {
 		stores = append(stores, state)
 	}
-	var subject trail
+	var subject pathHistory
 	if len(q.Paths) > 0 {
-		subject, stores = trace(ctx, q.Paths, stores)
+		subject, stores = followMoves(ctx, q.Paths, stores)
 	}
 
-	found := map[identity]sighting{}
-	sequels := map[identity]sighting{} // undo, purge and the like, which name an operation
+	found := map[identity]entry{}
+	followUps := map[identity]entry{} // undo, purge and the like, which name an operation
 	concerned := map[string]bool{}
 	unrelated := map[identity]bool{}
-	src := source{}
+	src := reader{}
 	if !q.Since.IsZero() && subject == nil {
 		src.from = q.Since.UTC().Format(monthLayout)
 	}
-	src.each(distinct(stores), func(s sighting) {
+	src.each(distinct(stores), func(s entry) {
 		into, wanted := found, q.keeps(s.Event)
 		switch {
 		case subject != nil && subject.concerns(s), subject == nil && (s.store == state || q.inTrees(s)):
 			concerned[s.ID] = true
 		case s.Operation != "" && len(s.Targets) == 0:
-			into = sequels
+			into = followUps
 		default:
 			wanted = false
 		}
-		if old, ok := into[s.identity()]; wanted && (!ok || !old.whole()) {
+		if old, ok := into[s.identity()]; wanted && (!ok || !old.isComplete()) {
 			into[s.identity()] = s
 		} else if !wanted && s.private {
 			unrelated[s.identity()] = true
 		}
 	})
-	maps.DeleteFunc(sequels, func(_ identity, s sighting) bool { return !concerned[s.Operation] })
-	maps.Copy(found, sequels)
+	maps.DeleteFunc(followUps, func(_ identity, s entry) bool { return !concerned[s.Operation] })
+	maps.Copy(found, followUps)
 
 	for id, s := range found {
 		// A shortened copy matches everything in a closed folder; its whole twin knows better.
-		if s.whole() || !unrelated[id] {
+		if s.isComplete() || !unrelated[id] {
 			s.LoggedIn = ""
 			events = append(events, s.Event)
 		}

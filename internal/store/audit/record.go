@@ -20,7 +20,7 @@ var errNewer = errors.New("written by a newer rmguard; upgrade to read it")
 
 // encode returns the record of e, shortened if it would not fit.
 func encode(e Event) ([]byte, error) {
-	for range maxFolds {
+	for range maxShortenings {
 		var b bytes.Buffer
 		b.WriteByte('\n')
 		enc := json.NewEncoder(&b)
@@ -28,7 +28,7 @@ func encode(e Event) ([]byte, error) {
 		if err := enc.Encode(e); err != nil || b.Len() <= maxRecord {
 			return b.Bytes(), err
 		}
-		e = fold(e)
+		e = shortenToFolders(e)
 	}
 	return nil, errors.New("the event is too large")
 }

@@ -49,13 +49,13 @@ func FuzzEvent(f *testing.F) {
 			return
 		}
 		record, err := encode(e)
-		if err != nil || bytes.Count(record, []byte("\n")) != 2 || !json.Valid(brief(e)) {
+		if err != nil || bytes.Count(record, []byte("\n")) != 2 || !json.Valid(syslogJSON(e)) {
 			t.Fatalf("%v: %q", err, record)
 		}
 		if _, err := decode(record); err != nil {
 			t.Fatal(err)
 		}
-		trail{{path: "/show/ts2"}}.concerns(sighting{Event: e, store: "/mnt/.rmguard"})
+		pathHistory{{path: "/show/ts2"}}.concerns(entry{Event: e, store: "/mnt/.rmguard"})
 		var out bytes.Buffer
 		printEvent(&out, e, nil)
 		if bytes.ContainsAny(out.Bytes(), "\x1b\r\x00") || bytes.Count(out.Bytes(), []byte("\n")) != bytes.Count(out.Bytes(), []byte("\n  "))+1 {

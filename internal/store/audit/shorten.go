@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	// foldedWords is how much of argv a folded event keeps.
-	foldedWords = 64
-	// maxFolds bounds how often an event is folded to make it fit.
-	maxFolds = 64
+	// shortenedWords is how much of argv a folded event keeps.
+	shortenedWords = 64
+	// maxShortenings bounds how often an event is folded to make it fit.
+	maxShortenings = 64
 )
 
 // redact replaces each name that some of the audience could not list with the
@@ -27,7 +27,7 @@ func redact(e Event, audience *store.Audience) Event {
 		hid = hid || shown != path
 		return shown
 	}
-	e.Targets = widen(e.Targets, visible)
+	e.Targets = replaceWithAncestors(e.Targets, visible)
 	if hid {
 		// The command line and the message repeat the targets' names.
 		e.Argv, e.Reason = e.Argv[:min(len(e.Argv), 1)], ""
@@ -40,21 +40,21 @@ func redact(e Event, audience *store.Audience) Event {
 	return e
 }
 
-// fold names the folders that hold an event's targets, in place of the targets.
-func fold(e Event) Event {
-	e.Targets = widen(e.Targets, func(path text.Name) text.Name {
+// shortenToFolders names the folders that hold an event's targets, in place of the targets.
+func shortenToFolders(e Event) Event {
+	e.Targets = replaceWithAncestors(e.Targets, func(path text.Name) text.Name {
 		if path == "" {
 			return ""
 		}
 		dir, _ := fsys.Split(string(path))
 		return text.Name(dir)
 	})
-	e.Argv, e.Shortened = e.Argv[:min(len(e.Argv), foldedWords)], true
+	e.Argv, e.Shortened = e.Argv[:min(len(e.Argv), shortenedWords)], true
 	return e
 }
 
-// widen puts a folder above it in place of each path, and merges the targets that become equal.
-func widen(targets []Target, above func(text.Name) text.Name) []Target {
+// replaceWithAncestors puts a folder above it in place of each path, and merges the targets that become equal.
+func replaceWithAncestors(targets []Target, above func(text.Name) text.Name) []Target {
 	wider := make([]Target, 0, len(targets))
 	seen := map[Target]bool{}
 	for _, t := range targets {

@@ -29,19 +29,19 @@ const (
 	junkLine = 4 << 10
 )
 
-// sighting is one stored copy of an event.
-type sighting struct {
+// entry is one stored copy of an event.
+type entry struct {
 	Event
 	// store holds the copy, as the reader spells it.
 	store string
 	// private is set for a copy that only its owner and root can read.
 	private bool
-	// claimed is the uid that the copy gave. It differs from UID when root was squashed.
-	claimed uint32
+	// claimedUID is the uid that the copy gave. It differs from UID when root was squashed.
+	claimedUID uint32
 }
 
-// source reads the logs of stores, and keeps track of what it could not believe.
-type source struct {
+// reader reads the logs of stores, and keeps track of what it could not believe.
+type reader struct {
 	// from is the first month worth opening, or empty.
 	from string
 	// needle, if set, skips without decoding the lines that lack it.
@@ -52,10 +52,10 @@ type source struct {
 }
 
 // each calls visit for every believable event in the stores.
-func (s *source) each(stores []string, visit func(sighting)) {
+func (s *reader) each(stores []string, visit func(entry)) {
 	s.junk = map[uint32]int64{}
 	for _, path := range stores {
-		dir, err := store.Sub(path, logFolder, false)
+		dir, err := store.OpenFolder(path, logFolder, false)
 		if err != nil {
 			if s.skip(fsys.Join(path, logFolder), err); errors.Is(err, unix.EACCES) && os.Geteuid() == 0 && reserved.InPath(path) {
 				s.skipped = append(s.skipped, text.Word(path)+": it is closed to root on this host")
@@ -75,13 +75,13 @@ func (s *source) each(stores []string, visit func(sighting)) {
 }
 
 // skip notes a problem. What is missing or closed to the reader is none.
-func (s *source) skip(path string, err error) {
+func (s *reader) skip(path string, err error) {
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
 		s.skipped = append(s.skipped, text.Word(path)+": "+text.Cause(err))
 	}
 }
 
-func (s *source) readFile(dir int, name, storePath string, visit func(sighting)) error {
+func (s *reader) readFile(dir int, name, storePath string, visit func(entry)) error {
 	f, st, err := fsys.OpenFileAt(dir, name, unix.O_RDONLY, 0)
 	if errors.Is(err, unix.ELOOP) {
 		return errors.New("a link")
@@ -106,7 +106,7 @@ func (s *source) readFile(dir int, name, storePath string, visit func(sighting))
 		if bytes.HasPrefix(line, []byte(header[1:])) && !bytes.Contains(line, s.needle) {
 			continue
 		}
-		seen, err := believe(line, st)
+		seen, err := decodeTrusted(line, st)
 		if err != nil && seen.LoggedIn != "" && string(seen.LoggedIn) != storePath {
 			// A copy of a tree has the owner and the modes of whoever made it. The original has the event.
 			return nil
@@ -131,21 +131,21 @@ func (s *source) readFile(dir int, name, storePath string, visit func(sighting))
 	return lines.Err()
 }
 
-// believe decodes a line of a file, and fails unless the file's owner may say it.
-func believe(line []byte, file fsys.Stat) (sighting, error) {
+// decodeTrusted decodes a line of a file, and fails unless the file's owner may say it.
+func decodeTrusted(line []byte, file fsys.Stat) (entry, error) {
 	e, err := decode(line)
 	if errors.Is(err, errNewer) {
-		return sighting{}, err
+		return entry{}, err
 	} else if err != nil {
-		return sighting{}, errors.New("damaged")
+		return entry{}, errors.New("damaged")
 	}
-	if !store.SpeaksFor(file, file.UID) {
-		return sighting{Event: e}, errors.New("others than its owner can write it")
+	if !store.WrittenOnlyBy(file, file.UID) {
+		return entry{Event: e}, errors.New("others than its owner can write it")
 	}
-	if !store.SpeaksFor(file, e.UID) {
-		return sighting{Event: e}, fmt.Errorf("in the name of uid %d, but the file belongs to uid %d", e.UID, file.UID)
+	if !store.WrittenOnlyBy(file, e.UID) {
+		return entry{Event: e}, fmt.Errorf("in the name of uid %d, but the file belongs to uid %d", e.UID, file.UID)
 	}
-	seen := sighting{Event: e, claimed: e.UID}
+	seen := entry{Event: e, claimedUID: e.UID}
 	seen.UID = file.UID
 	seen.User = nameOf(seen.UID, e.User)
 	return seen, nil

@@ -37,7 +37,7 @@ func sendSyslog(e Event) error {
 	if e.Abnormal {
 		priority = facilityUser | severityWarning
 	}
-	message := fmt.Appendf(nil, "<%d>%s rmguard[%d]: %s\n", priority, time.Now().Format(time.Stamp), os.Getpid(), brief(e))
+	message := fmt.Appendf(nil, "<%d>%s rmguard[%d]: %s\n", priority, time.Now().Format(time.Stamp), os.Getpid(), syslogJSON(e))
 	err := send(unix.SOCK_DGRAM, message)
 	if errors.Is(err, unix.EPROTOTYPE) {
 		err = send(unix.SOCK_STREAM, message)
@@ -66,9 +66,9 @@ func send(kind int, message []byte) error {
 	return err
 }
 
-// brief returns e as JSON of at most maxMessage bytes. Lists and long strings
+// syslogJSON returns e as JSON of at most maxMessage bytes. Lists and long strings
 // are cut until it fits, so that a collector never gets half an object.
-func brief(e Event) []byte {
+func syslogJSON(e Event) []byte {
 	e.Stores = nil
 	for items, length := 32, 512; ; items, length = max(items/2, 1), length*3/4 {
 		c := clipper{items: items, length: length}

@@ -17,14 +17,14 @@ const (
 	maxHops = 4
 )
 
-// alias is a name that the path in question had for a time. A zero time is no bound.
-type alias struct {
+// pathName is a name that the path in question had for a time. A zero time is no bound.
+type pathName struct {
 	path        string
 	from, until time.Time
 }
 
-// trail is the names of the paths in question, through the moves that were logged.
-type trail []alias
+// pathHistory is the names of the paths in question, through the moves that were logged.
+type pathHistory []pathName
 
 // move is a logged rename.
 type move struct {
@@ -32,12 +32,12 @@ type move struct {
 	at       time.Time
 }
 
-// trace returns the trail of the paths, and the stores that may know of it.
-func trace(ctx context.Context, paths, stores []string) (trail, []string) {
-	var start trail
-	for _, path := range namesOf(paths) {
-		start = append(start, alias{path: path})
-		stores = append(stores, around(ctx, path)...)
+// followMoves returns the trail of the paths, and the stores that may know of it.
+func followMoves(ctx context.Context, paths, stores []string) (pathHistory, []string) {
+	var start pathHistory
+	for _, path := range allNames(paths) {
+		start = append(start, pathName{path: path})
+		stores = append(stores, storesAround(ctx, path)...)
 	}
 	t := start
 	for range maxHops {
@@ -45,7 +45,7 @@ func trace(ctx context.Context, paths, stores []string) (trail, []string) {
 		known := len(stores)
 		t = start.through(movesIn(stores))
 		for _, a := range t[len(start):] {
-			stores = append(stores, around(ctx, a.path)...)
+			stores = append(stores, storesAround(ctx, a.path)...)
 		}
 		if len(distinct(stores)) == known {
 			break
@@ -57,12 +57,12 @@ func trace(ctx context.Context, paths, stores []string) (trail, []string) {
 // movesIn returns the moves that took place, oldest first.
 func movesIn(stores []string) []move {
 	var moves []move
-	src := source{needle: []byte(`"kind":"` + Move + `"`)}
-	src.each(stores, func(s sighting) {
+	src := reader{needle: []byte(`"kind":"` + Move + `"`)}
+	src.each(stores, func(s entry) {
 		for _, t := range s.Targets {
 			if t.Kind == Move && t.To != "" && !t.Inside && (s.Outcome == Done || s.Outcome == Failed) {
 				moves = append(moves, move{string(t.Path), string(t.To), s.Time})
-				if from, to := s.here(t.Path), s.here(t.To); from != t.Path || to != t.To {
+				if from, to := s.localPath(t.Path), s.localPath(t.To); from != t.Path || to != t.To {
 					moves = append(moves, move{string(from), string(to), s.Time})
 				}
 			}
@@ -73,25 +73,25 @@ func movesIn(stores []string) []move {
 }
 
 // through adds where the paths went afterwards, and where they came from.
-func (t trail) through(moves []move) trail {
+func (t pathHistory) through(moves []move) pathHistory {
 	later, earlier := slices.Clone(t), slices.Clone(t)
 	for _, m := range moves {
-		later = later.renamed(m.from, m.to, alias{from: m.at})
+		later = later.renamed(m.from, m.to, pathName{from: m.at})
 	}
 	for _, m := range slices.Backward(moves) {
-		earlier = earlier.renamed(m.to, m.from, alias{until: m.at})
+		earlier = earlier.renamed(m.to, m.from, pathName{until: m.at})
 	}
 	return append(later, earlier[len(t):]...)
 }
 
 // renamed adds the name beneath to of each name beneath from, for the time that when gives.
-func (t trail) renamed(from, to string, when alias) trail {
+func (t pathHistory) renamed(from, to string, when pathName) pathHistory {
 	for _, a := range t {
 		if !fsys.Within(a.path, from) || len(t) >= maxFormerNames {
 			continue
 		}
 		when.path = mounts.Rebase(a.path, from, to)
-		if !slices.ContainsFunc(t, func(o alias) bool { return o.path == when.path }) {
+		if !slices.ContainsFunc(t, func(o pathName) bool { return o.path == when.path }) {
 			t = append(t, when)
 		}
 	}
@@ -99,13 +99,13 @@ func (t trail) renamed(from, to string, when alias) trail {
 }
 
 // concerns reports whether the event touched one of the names, something in it, or a folder above it.
-func (t trail) concerns(s sighting) bool {
+func (t pathHistory) concerns(s entry) bool {
 	for _, a := range t {
 		if s.Time.Before(a.from) || (!a.until.IsZero() && s.Time.After(a.until)) {
 			continue
 		}
 		for _, target := range s.Targets {
-			if target.touches(a.path) || (Target{Kind: target.Kind, Path: s.here(target.Path), To: s.here(target.To)}).touches(a.path) {
+			if target.touches(a.path) || (Target{Kind: target.Kind, Path: s.localPath(target.Path), To: s.localPath(target.To)}).touches(a.path) {
 				return true
 			}
 		}
@@ -113,9 +113,9 @@ func (t trail) concerns(s sighting) bool {
 	return false
 }
 
-// here spells a path as the reader would. Since the event was logged its tree
+// localPath spells a path as the reader would. Since the event was logged its tree
 // may have been renamed, and another host may mount it elsewhere.
-func (s sighting) here(path text.Name) text.Name {
+func (s entry) localPath(path text.Name) text.Name {
 	then, _ := fsys.Split(string(s.LoggedIn))
 	now, _ := fsys.Split(s.store)
 	if s.LoggedIn == "" || then == now || !fsys.Within(string(path), then) {

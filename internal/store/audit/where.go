@@ -28,8 +28,8 @@ func NamedStores(pol *policy.Policy) []string {
 	return stores
 }
 
-// around returns the stores above and beneath an absolute path, which need not exist.
-func around(ctx context.Context, path string) []string {
+// storesAround returns the stores above and beneath an absolute path, which need not exist.
+func storesAround(ctx context.Context, path string) []string {
 	stores := store.Discover(ctx, path)
 	for dir := path; dir != "/" && dir != "."; {
 		dir, _ = fsys.Split(dir)
@@ -66,8 +66,8 @@ func storesIn(dir string) []string {
 	return stores
 }
 
-// namesOf returns every absolute name of the typed paths, through links and bind mounts.
-func namesOf(typed []string) []string {
+// allNames returns every absolute name of the typed paths, through links and bind mounts.
+func allNames(typed []string) []string {
 	table := mounts.Load()
 	var names []string
 	for _, path := range typed {

@@ -20,18 +20,18 @@ import (
 const (
 	// logFolder holds the log files, in a store and in the state folder.
 	logFolder = "log"
-	// patience is how long a dead share may hold up a command that has finished.
-	patience    = 10 * time.Second
-	monthLayout = "2006-01"
+	// writeTimeout is how long a dead share may hold up a command that has finished.
+	writeTimeout = 10 * time.Second
+	monthLayout  = "2006-01"
 )
 
 // Write records e in the caller's own log, in each store's, and in syslog. It
 // makes a store that is missing, and fails only if no copy was written.
 func Write(e Event, stores []string) error { return write(e, stores, writeOwn) }
 
-// WriteAway is Write without the caller's own log, for a command that has taken
+// WriteWithoutOwn is Write without the caller's own log, for a command that has taken
 // their home away. Writing there would make it again.
-func WriteAway(e Event, stores []string) error {
+func WriteWithoutOwn(e Event, stores []string) error {
 	return write(e, stores, func(Event) error { return errors.New("the home folder is gone") })
 }
 
@@ -52,7 +52,7 @@ func write(e Event, stores []string, own func(Event) error) error {
 		go credentials.Inherit(func() { results <- writeShared(e, path) })()
 	}
 	var failure error
-	timeout := time.After(patience)
+	timeout := time.After(writeTimeout)
 	for left := len(stores) + 1; left > 0; left-- {
 		select {
 		case err := <-results:
@@ -72,7 +72,7 @@ func writeOwn(e Event) error {
 	if err != nil {
 		return err
 	}
-	dir, err := store.Sub(state, logFolder, true)
+	dir, err := store.OpenFolder(state, logFolder, true)
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func writeOwn(e Event) error {
 // writeShared gives colleagues what they may see, and keeps the whole event
 // beside it for its owner and root when that is more.
 func writeShared(e Event, path string) error {
-	dir, err := store.Sub(path, logFolder, true)
+	dir, err := store.OpenFolder(path, logFolder, true)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func appendTo(dir int, e Event, private bool) error {
 		suffix, perm = ".private.jsonl", 0o600
 	}
 	open := func(stem string) (*os.File, error) {
-		return store.OpenOwn(dir, store.Own{Name: stem + suffix, Perm: perm, Header: header}, unix.O_APPEND)
+		return store.OpenOwnFile(dir, store.PrivateFile{Name: stem + suffix, Perm: perm, Header: header}, unix.O_APPEND)
 	}
 	f, err := open(fileStem(e))
 	if errors.Is(err, store.ErrTaken) {

@@ -212,7 +212,7 @@ func TestLongCommandLines(t *testing.T) {
 
 func TestFoldKeepsTheFolders(t *testing.T) {
 	w := newTree(t)
-	e := fold(w.removal("id", "a/1", "a/2", "b/1"))
+	e := shortenToFolders(w.removal("id", "a/1", "a/2", "b/1"))
 	if len(e.Targets) != 2 || string(e.Targets[0].Path) != w.path("a") || !e.Targets[0].Inside || !e.Shortened {
 		t.Fatalf("%+v", e)
 	}

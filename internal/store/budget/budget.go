@@ -65,9 +65,9 @@ func Spend(stores []string, claims []Claim, now time.Time) error {
 	}
 	defer closeAll(ledgers)
 
-	known := tally{}
+	known := usage{}
 	for _, l := range ledgers {
-		known.merge(l.tally)
+		known.merge(l.usage)
 	}
 	for _, c := range claims {
 		used := known.used(c, now)
@@ -83,7 +83,7 @@ func Spend(stores []string, claims []Claim, now time.Time) error {
 
 // record adds the claims under the name of the first ledger that takes them,
 // and copies the result to the others.
-func record(ledgers []*ledger, known tally, claims []Claim, now time.Time) error {
+func record(ledgers []*ledger, known usage, claims []Claim, now time.Time) error {
 	known.prune(now)
 	var failure error
 	for i, first := range ledgers {

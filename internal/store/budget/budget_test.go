@@ -214,7 +214,7 @@ func TestStoredFormats(t *testing.T) {
 }
 
 func TestLedgerStaysSmall(t *testing.T) {
-	known := tally{}
+	known := usage{}
 	for i := range 5000 {
 		now := start().Add(time.Duration(i) * time.Second)
 		known.prune(now)
@@ -229,7 +229,7 @@ func TestLedgerStaysSmall(t *testing.T) {
 // and a command is refused only when a slightly longer window would.
 func TestAgainstAnExactModel(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		shared, homes := tally{}, []tally{{}, {}, {}}
+		shared, homes := usage{}, []usage{{}, {}, {}}
 		now, spent := start(), map[time.Time]int64{}
 		for range rapid.IntRange(1, 60).Draw(rt, "commands") {
 			now = now.Add(time.Duration(rapid.IntRange(0, 90_000).Draw(rt, "pause")) * time.Millisecond)

@@ -25,14 +25,14 @@ const (
 
 // ledger is one copy of an account's count.
 type ledger struct {
-	heading
-	tally tally
+	ledgerHeader
+	usage usage
 	path  string
 	file  *os.File
 }
 
-// heading is a ledger's first line. Each line after it is an entry.
-type heading struct {
+// ledgerHeader is a ledger's first line. Each line after it is an entry.
+type ledgerHeader struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
 }
@@ -45,15 +45,15 @@ type entry struct {
 func (l *ledger) load() error {
 	data, err := fsys.ReadFresh(l.file, maxLedger)
 	if err == nil {
-		l.heading, l.tally, err = decode(data)
+		l.ledgerHeader, l.usage, err = decode(data)
 	}
 	return l.wrap(err)
 }
 
 // save overwrites the file in place. That keeps its lock and needs no free block
 // on a full disk, and old lines that a crash leaves at the end merge away.
-func (l *ledger) save(t tally) error {
-	data := encode(l.heading, t)
+func (l *ledger) save(t usage) error {
+	data := encode(l.ledgerHeader, t)
 	if _, err := l.file.WriteAt(data, 0); err != nil {
 		return l.wrap(err)
 	}
@@ -71,7 +71,7 @@ func (l *ledger) wrap(err error) error {
 }
 
 // encode writes the oldest slots first, so that a full disk cuts off only the newest.
-func encode(h heading, t tally) []byte {
+func encode(h ledgerHeader, t usage) []byte {
 	var b bytes.Buffer
 	enc := json.NewEncoder(&b)
 	_ = enc.Encode(h) // plain values into memory
@@ -85,17 +85,17 @@ func encode(h heading, t tally) []byte {
 }
 
 // decode reads what it can. A torn line loses only itself, and a ledger with no heading gets a new name.
-func decode(data []byte) (heading, tally, error) {
+func decode(data []byte) (ledgerHeader, usage, error) {
 	first, rest, _ := bytes.Cut(data, []byte("\n"))
-	var h heading
+	var h ledgerHeader
 	err := json.Unmarshal(first, &h)
 	if h.Version > version {
 		return h, nil, fmt.Errorf("format %d, written by a newer rmguard; upgrade this one", h.Version)
 	}
 	if err != nil || h.Version != version || h.ID == "" {
-		h = heading{version, strconv.FormatUint(rand.Uint64(), 36)}
+		h = ledgerHeader{version, strconv.FormatUint(rand.Uint64(), 36)}
 	}
-	t := tally{}
+	t := usage{}
 	for line := range bytes.Lines(rest) {
 		var e entry
 		if json.Unmarshal(line, &e) == nil && e.Window > 0 {

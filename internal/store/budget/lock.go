@@ -19,8 +19,8 @@ import (
 const (
 	// ledgerFolder holds the ledgers, in a store and in the state folder.
 	ledgerFolder = "budget"
-	// patience is how long a locked ledger may stay unchanged before its holder is taken to be stopped.
-	patience = 20 * time.Second
+	// lockTimeout is how long a locked ledger may stay unchanged before its holder is taken to be stopped.
+	lockTimeout = 20 * time.Second
 )
 
 var errBusy = errors.New("another of your commands holds it; is one stopped?")
@@ -45,7 +45,7 @@ func lockAll(stores []string) ([]*ledger, error) {
 		if err == nil {
 			err = lock(l.file)
 		}
-		if err != nil && cannotHoldOne(err) {
+		if err != nil && isLastingFailure(err) {
 			l.file.Close()
 			unusable = l.wrap(err)
 			continue
@@ -65,9 +65,9 @@ func lockAll(stores []string) ([]*ledger, error) {
 	return ledgers, nil
 }
 
-// cannotHoldOne reports whether err is lasting, so that no other command counts in that place
+// isLastingFailure reports whether err is lasting, so that no other command counts in that place
 // either. To pass over a ledger for a moment's trouble would miss what the others have spent.
-func cannotHoldOne(err error) bool {
+func isLastingFailure(err error) bool {
 	if errors.Is(err, errBusy) {
 		return false
 	}
@@ -88,12 +88,12 @@ func (l *ledger) open(place string) (err error) {
 }
 
 func (l *ledger) openOnce(place string) error {
-	dir, err := store.Sub(place, ledgerFolder, true)
+	dir, err := store.OpenFolder(place, ledgerFolder, true)
 	if err != nil {
 		return err
 	}
 	defer fsys.Close(dir)
-	l.file, err = store.OpenOwn(dir, store.Own{Name: strconv.Itoa(os.Geteuid()) + ".jsonl", Perm: 0o600, Header: header}, 0)
+	l.file, err = store.OpenOwnFile(dir, store.PrivateFile{Name: strconv.Itoa(os.Geteuid()) + ".jsonl", Perm: 0o600, Header: header}, 0)
 	return err
 }
 
@@ -107,7 +107,7 @@ func (l *ledger) same(other *ledger) bool {
 // Only the owner can open a ledger, so no colleague can hold it.
 func lock(f *os.File) error {
 	start := time.Now()
-	deadline := start.Add(patience)
+	deadline := start.Add(lockTimeout)
 	var written time.Time
 	// On NFS each try is a call to the server, and a crowd that tries too often starves the holder.
 	for pause := time.Millisecond; ; pause = min(2*pause, 32*time.Millisecond+time.Since(start)/8, time.Second) {
@@ -116,7 +116,7 @@ func lock(f *os.File) error {
 			return err
 		}
 		if st, err := f.Stat(); err == nil && !st.ModTime().Equal(written) {
-			written, deadline = st.ModTime(), time.Now().Add(patience) // the queue is moving
+			written, deadline = st.ModTime(), time.Now().Add(lockTimeout) // the queue is moving
 		}
 		if time.Now().After(deadline) {
 			return errBusy

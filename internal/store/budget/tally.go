@@ -34,21 +34,21 @@ type amount struct {
 
 func (a amount) plus(b amount) amount { return amount{add(a.Files, b.Files), add(a.Bytes, b.Bytes)} }
 
-// tally is the content of a ledger.
-type tally map[slot]amount
+// usage is the content of a ledger.
+type usage map[slot]amount
 
-func (t tally) raise(s slot, a amount) {
+func (t usage) raise(s slot, a amount) {
 	t[s] = amount{max(t[s].Files, a.Files), max(t[s].Bytes, a.Bytes)}
 }
 
-func (t tally) merge(other tally) {
+func (t usage) merge(other usage) {
 	for s, a := range other {
 		t.raise(s, a)
 	}
 }
 
 // used sums what still counts against the claim's budget.
-func (t tally) used(c Claim, now time.Time) amount {
+func (t usage) used(c Claim, now time.Time) amount {
 	current := slotFor(c, "", now)
 	var sum amount
 	for s, a := range t {
@@ -61,7 +61,7 @@ func (t tally) used(c Claim, now time.Time) amount {
 }
 
 // with returns a copy that includes the claims.
-func (t tally) with(origin string, claims []Claim, now time.Time) tally {
+func (t usage) with(origin string, claims []Claim, now time.Time) usage {
 	updated := maps.Clone(t)
 	for _, c := range claims {
 		if c.Limit.Per > 0 {
@@ -74,7 +74,7 @@ func (t tally) with(origin string, claims []Claim, now time.Time) tally {
 }
 
 // prune drops old slots, a window late for the sake of hosts whose clock is behind.
-func (t tally) prune(now time.Time) {
+func (t usage) prune(now time.Time) {
 	maps.DeleteFunc(t, func(s slot, _ amount) bool { return s.Until < now.UnixMilli()-s.Window })
 }
 

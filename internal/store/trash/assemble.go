@@ -25,7 +25,7 @@ func (s *Search) assemble(found []*part, thorough bool) (ops []*Operation, probl
 			p.close()
 		}
 	}()
-	originals, copies := s.sortOut(parts, thorough)
+	originals, copies := s.separateCopies(parts, thorough)
 	if len(originals) > 0 {
 		ops = append(ops, s.join(originals))
 	}
@@ -106,7 +106,7 @@ func (p *part) renamedFreeStores() (stores []string) {
 	const mostGuesses = 1000
 	for _, path := range text.Strings(p.content.ending.FreeOthers) {
 		base, name := fsys.Split(path)
-		if !absent(base) {
+		if !isAbsent(base) {
 			continue
 		}
 		parent, _ := fsys.Split(base)
@@ -135,14 +135,14 @@ func (s *Search) join(parts []*part) *Operation {
 		// Left by a command that was killed before its first step, or one that is at it now.
 		op.Time, op.Expires = st.Mtime, st.Mtime.Add(time.Hour)
 	default:
-		made, err := time.Parse("060102-150405", second(id))
+		made, err := time.Parse("060102-150405", idTime(id))
 		if err != nil {
 			made = st.Mtime
 		}
 		op.Header = Header{Version: formatVersion, Time: made, Argv: []text.Name{}}
 	}
 	op.ID, op.UID = id, parts[0].uid
-	op.PutBack = parts[0].content.origin != nil && !parts[0].hasItsInodes()
+	op.PutBack = parts[0].content.origin != nil && !parts[0].hasOriginalInodes()
 	op.shareGroups()
 	slices.SortStableFunc(op.all, byNumber)
 	// With the owner's rights, a squashed root sees what they would.
@@ -155,7 +155,7 @@ func (s *Search) join(parts []*part) *Operation {
 				op.replaced[it.Path] = append(op.replaced[it.Path], it.Was)
 			}
 		}
-		op.survey()
+		op.findPending()
 		op.findMissing()
 		return nil
 	})
@@ -186,21 +186,21 @@ func (op *Operation) findMissing() {
 		if ending := p.content.ending; ending != nil && ending.Items > 0 {
 			op.Missing = lacking(op.Missing, ending.Others)
 			for _, path := range lacking(nil, ending.FreeOthers) {
-				if named := []text.Name{text.Name(path)}; absent(path + "/" + p.ownerName() + "/" + op.ID) {
+				if named := []text.Name{text.Name(path)}; isAbsent(path + "/" + p.ownerName() + "/" + op.ID) {
 					op.MissingFree = lacking(op.MissingFree, named)
 				} else {
 					op.Missing = lacking(op.Missing, named)
 				}
 			}
-		} else if away := p.peersAway(present); len(away) > op.unnamedParts(p) {
+		} else if away := p.missingPeers(present); len(away) > op.unnamedParts(p) {
 			op.Missing = lacking(op.Missing, away)
 		}
 	}
 }
 
-// peersAway serves a record that does not list its other parts. A peer may have
+// missingPeers serves a record that does not list its other parts. A peer may have
 // been removed because it stayed empty, so only one whose folder is gone counts.
-func (p *part) peersAway(present []string) (away []text.Name) {
+func (p *part) missingPeers(present []string) (away []text.Name) {
 	for _, peer := range p.content.peers {
 		path := p.absolute(peer)
 		if dir, _ := fsys.Split(path); !slices.Contains(present, path) && !fsys.Exists(dir) && !slices.Contains(away, text.Name(path)) {
@@ -239,7 +239,7 @@ func (op *Operation) locked() (*Operation, error) {
 func (op *Operation) relock() (*Operation, error) {
 	var parts []*part
 	// Every command takes the locks in the same order.
-	for _, known := range slices.SortedFunc(slices.Values(op.parts), func(a, b *part) int { return cmp.Compare(a.slot(), b.slot()) }) {
+	for _, known := range slices.SortedFunc(slices.Values(op.parts), func(a, b *part) int { return cmp.Compare(a.identityKey(), b.identityKey()) }) {
 		p := known.unopened()
 		found, err := p.readEitherName(true)
 		if found {
@@ -259,5 +259,5 @@ func (op *Operation) relock() (*Operation, error) {
 	return fresh, nil
 }
 
-// second returns the part of an id that sorts by time.
-func second(id string) string { return id[:max(0, strings.LastIndexByte(id, '-'))] }
+// idTime returns the part of an id that sorts by time.
+func idTime(id string) string { return id[:max(0, strings.LastIndexByte(id, '-'))] }

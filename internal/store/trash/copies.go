@@ -16,29 +16,29 @@ type copiedPart struct {
 	redundant bool
 }
 
-// sortOut tells the original parts of one operation from their copies. The parts are open.
-func (s *Search) sortOut(parts []*part, thorough bool) (originals []*part, copies []copiedPart) {
+// separateCopies tells the original parts of one operation from their copies. The parts are open.
+func (s *Search) separateCopies(parts []*part, thorough bool) (originals []*part, copies []copiedPart) {
 	if len(parts) > 1 {
 		parts = slices.Clone(parts)
-		slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(s.likeness(b), s.likeness(a)) })
+		slices.SortStableFunc(parts, func(a, b *part) int { return cmp.Compare(s.originalityScore(b), s.originalityScore(a)) })
 	}
 	taken := map[string]bool{}
 	for _, p := range parts {
-		ended := !taken[p.slot()] && s.hasEnded(p, thorough)
+		ended := !taken[p.identityKey()] && s.hasEnded(p, thorough)
 		// One operation is done with one person's rights.
 		stranger := len(originals) > 0 && p.uid != originals[0].uid
-		if p.isCopy = taken[p.slot()] || ended || stranger || s.isPlainlyCopied(p); p.isCopy {
-			p.hasNewInodes = !p.hasItsInodes()
-			copies = append(copies, copiedPart{p, taken[p.slot()] || ended})
+		if p.isCopy = taken[p.identityKey()] || ended || stranger || s.isCertainlyCopy(p); p.isCopy {
+			p.hasNewInodes = !p.hasOriginalInodes()
+			copies = append(copies, copiedPart{p, taken[p.identityKey()] || ended})
 		} else {
-			taken[p.slot()], originals = true, append(originals, p)
+			taken[p.identityKey()], originals = true, append(originals, p)
 		}
 	}
 	return originals, copies
 }
 
-// slot is the same for a part and its copies, and differs between the parts of an operation.
-func (p *part) slot() string {
+// identityKey is the same for a part and its copies, and differs between the parts of an operation.
+func (p *part) identityKey() string {
 	switch {
 	case p.content.origin != nil:
 		return string(p.content.origin.Store)
@@ -48,11 +48,11 @@ func (p *part) slot() string {
 	return p.store
 }
 
-// likeness is highest for the part that is most likely the original. A copy has other
+// originalityScore is highest for the part that is most likely the original. A copy has other
 // inodes, and a snapshot has the same ones, but is elsewhere and mostly read-only.
-func (s *Search) likeness(p *part) (score int) {
-	same, atOrigin := p.hasItsInodes(), s.isAtOrigin(p)
-	for _, sign := range []bool{same && atOrigin, same && !p.readOnly, atOrigin, same, p.isBesideItsFolders(), !p.readOnly} {
+func (s *Search) originalityScore(p *part) (score int) {
+	same, atOrigin := p.hasOriginalInodes(), s.isAtOrigin(p)
+	for _, sign := range []bool{same && atOrigin, same && !p.readOnly, atOrigin, same, p.leadsToOriginalFolders(), !p.readOnly} {
 		if score *= 2; sign {
 			score++
 		}
@@ -64,24 +64,24 @@ func (s *Search) isAtOrigin(p *part) bool {
 	return p.content.origin != nil && s.mounts().Key(string(p.content.origin.Store)) == s.mounts().Key(p.store)
 }
 
-// hasItsInodes reports whether the part's folder is the one that was made for it.
+// hasOriginalInodes reports whether the part's folder is the one that was made for it.
 // Of a record that does not say, its files tell.
-func (p *part) hasItsInodes() bool {
+func (p *part) hasOriginalInodes() bool {
 	if p.content.origin != nil {
 		st, err := fsys.Fstat(p.dir)
-		return err == nil && p.content.origin.Folder.is(st)
+		return err == nil && p.content.origin.Folder.matches(st)
 	}
 	for _, it := range p.content.items {
 		if st, err := fsys.LstatAt(p.files, strconv.Itoa(it.N)); err == nil {
 			// A copy made of hard links shares its files with the original, but not its folders.
-			return it.Was.is(st) && (st.IsDir() || st.Nlink == 1 || p.isBesideItsFolders())
+			return it.Was.matches(st) && (st.IsDir() || st.Nlink == 1 || p.leadsToOriginalFolders())
 		}
 	}
-	return p.isBesideItsFolders()
+	return p.leadsToOriginalFolders()
 }
 
-// isBesideItsFolders reports whether some item's path leads to the very folder that it left.
-func (p *part) isBesideItsFolders() bool {
+// leadsToOriginalFolders reports whether some item's path leads to the very folder that it left.
+func (p *part) leadsToOriginalFolders() bool {
 	const sample = 8
 	return slices.ContainsFunc(p.content.items[:min(len(p.content.items), sample)], func(it *Item) bool {
 		dir, _ := fsys.Split(string(it.Path))
@@ -89,15 +89,15 @@ func (p *part) isBesideItsFolders() bool {
 	})
 }
 
-// isPlainlyCopied reports whether the part is a copy even if no original can be found. A store
+// isCertainlyCopy reports whether the part is a copy even if no original can be found. A store
 // that a backup has put back in its place is none, and nor is one that mv took to another disk.
-func (s *Search) isPlainlyCopied(p *part) bool {
+func (s *Search) isCertainlyCopy(p *part) bool {
 	switch {
 	case s.isAtOrigin(p):
 		return false
 	case slices.ContainsFunc(strings.Split(p.store, "/"), reserved.IsSnapshots):
 		return true
-	case p.content.origin == nil || p.hasItsInodes():
+	case p.content.origin == nil || p.hasOriginalInodes():
 		return false
 	}
 	return !slices.Contains(s.history().laterPaths(string(p.content.origin.Store), p.content.Time), p.store)
@@ -109,6 +109,6 @@ func (s *Search) hasEnded(p *part, thorough bool) bool {
 	if s.isAtOrigin(p) {
 		return false
 	}
-	same := p.hasItsInodes()
+	same := p.hasOriginalInodes()
 	return (thorough || !same || p.readOnly) && s.history().hasEnded(p.id(), p.makerUID(), same)
 }

@@ -17,12 +17,12 @@ import (
 // the far side only once the near side is seen to hold the same bytes.
 func (r *restorer) copyBack(it *Item, fromFD int, from string, toFD int, to string) error {
 	near, err := fsys.LstatAt(toFD, to)
-	c := copier{restorer: r, scratch: scratchName(r.op.ID, it), unfinished: it.Copy == Identity{} && err == nil && it.Was.is(near)}
+	c := copier{restorer: r, scratch: scratchName(r.op.ID, it), unfinished: it.Copy == Identity{} && err == nil && it.Was.matches(near)}
 	if err != nil {
 		r.stageMoved(it, toFD)
 	}
 	before := len(r.Conflicts)
-	if err := c.bring(fromFD, from, toFD, to, string(it.Path)); err != nil || len(r.Conflicts) > before {
+	if err := c.moveBack(fromFD, from, toFD, to, string(it.Path)); err != nil || len(r.Conflicts) > before {
 		return err
 	}
 	// What comes to To next, such as the file that this move replaced, is not the copy.
@@ -44,7 +44,7 @@ type copier struct {
 	unfinished bool
 }
 
-func (c copier) bring(fromFD int, from string, toFD int, to, path string) error {
+func (c copier) moveBack(fromFD int, from string, toFD int, to, path string) error {
 	far, err := fsys.LstatAt(fromFD, from)
 	if err != nil {
 		return err
@@ -62,7 +62,7 @@ func (c copier) bring(fromFD int, from string, toFD int, to, path string) error 
 		return errTaken
 	case far.IsDir():
 		// The near folder keeps its own mode: mv makes each new one private until it is full.
-		return c.eachEntry(fromFD, from, toFD, to, path, c.bring, func(_, _ int) error { return nil })
+		return c.eachEntry(fromFD, from, toFD, to, path, c.moveBack, func(_, _ int) error { return nil })
 	case far.Size > near.Size, far.Size < near.Size && !c.unfinished, !startsAlike(fromFD, from, toFD, to, far):
 		return errTaken
 	}

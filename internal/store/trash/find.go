@@ -34,13 +34,13 @@ type Search struct {
 	Deep bool
 	// Problems collects what could not be read.
 	Problems []error
-	// Blank holds the ids for which Latest found an empty record.
-	Blank []string
+	// EmptyRecords holds the ids for which Latest found an empty record.
+	EmptyRecords []string
 
 	stores       []string // the latest answer of Stores
 	closed       []string // the folders that Problems names
 	table        *mounts.Table
-	past         *history
+	logHistory   *history
 	movedFolders map[string]string // where folders with hidden files have turned up
 }
 
@@ -62,8 +62,8 @@ func (s *Search) All(ctx context.Context) []*Operation {
 	return ops
 }
 
-// Taker returns the latest operation that holds a folder above path, or nil.
-func (s *Search) Taker(ctx context.Context, path string) *Operation {
+// Holding returns the latest operation that holds a folder above path, or nil.
+func (s *Search) Holding(ctx context.Context, path string) *Operation {
 	for _, op := range slices.Backward(s.All(ctx)) {
 		if !op.Copy && slices.ContainsFunc(op.Items, func(it *Item) bool { return it.Holds() && fsys.Within(path, string(it.Path)) }) {
 			return op
@@ -72,14 +72,14 @@ func (s *Search) Taker(ctx context.Context, path string) *Operation {
 	return nil
 }
 
-// Names reports whether typed is id, or its last part.
-func Names(typed, id string) bool {
+// MatchesID reports whether typed is id, or its last part.
+func MatchesID(typed, id string) bool {
 	return id != "" && (typed == id || (len(typed) >= 4 && strings.HasSuffix(id, "-"+typed)))
 }
 
 // ByID returns the operation that id names. If the original is not in reach, that is a Copy.
 func (s *Search) ByID(ctx context.Context, id string) (*Operation, error) {
-	matches := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return !Names(id, parts[0].id()) })
+	matches := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return !MatchesID(id, parts[0].id()) })
 	if len(matches) > 1 {
 		return nil, fmt.Errorf("%s could be %s or %s", text.Quote(id), text.Quote(matches[0][0].path()), text.Quote(matches[1][0].path()))
 	}
@@ -101,8 +101,8 @@ func (s *Search) ByID(ctx context.Context, id string) (*Operation, error) {
 	return ops[0], nil
 }
 
-// maxAside is how many moves Latest looks past for an undo that they have made room for.
-const maxAside = 100
+// maxMovesSkipped is how many moves Latest looks past for an undo that they have made room for.
+const maxMovesSkipped = 100
 
 // Latest returns the caller's newest operation that has something to undo. Under sudo that is the newest
 // by the same person. Moves that have only made room for an unfinished undo do not count.
@@ -120,14 +120,14 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 			return op, nil
 		}
 		moves = append(moves, op)
-		if len(moves) > maxAside || op.undoing || slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" }) {
+		if len(moves) > maxMovesSkipped || op.undoing || slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" }) {
 			break
 		}
 	}
 	switch {
 	case len(moves) > 0:
 		return moves[0], nil
-	case !s.Deep && len(remembered()) == 0:
+	case !s.Deep && len(readIndex()) == 0:
 		s.Deep = true
 		return s.Latest(ctx)
 	}
@@ -142,7 +142,7 @@ func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error
 		for len(groups) > 0 {
 			// An id tells the time only to the second.
 			var batch []*Operation
-			for newest := second(groups[len(groups)-1][0].id()); len(groups) > 0 && second(groups[len(groups)-1][0].id()) == newest; groups = groups[:len(groups)-1] {
+			for newest := idTime(groups[len(groups)-1][0].id()); len(groups) > 0 && idTime(groups[len(groups)-1][0].id()) == newest; groups = groups[:len(groups)-1] {
 				ops, problems := s.assemble(groups[len(groups)-1], true)
 				if len(ops) == 0 || ops[0].Copy {
 					if len(problems) > 0 && !yield(nil, problems[0]) {
@@ -151,7 +151,7 @@ func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error
 					continue
 				}
 				if op := ops[0]; op.Version == 0 {
-					s.Blank = append(s.Blank, op.ID)
+					s.EmptyRecords = append(s.EmptyRecords, op.ID)
 				} else if op.isUndoable() && (op.Behind == behind.Name || op.Expires.IsZero()) {
 					batch = append(batch, op)
 				}
@@ -176,12 +176,12 @@ func (op *Operation) makesRoomFor(older *Operation) bool {
 	for _, it := range older.Items {
 		waiting[string(it.Path)] = it
 	}
-	folders := above(slices.Collect(maps.Keys(waiting)))
+	folders := withAncestors(slices.Collect(maps.Keys(waiting)))
 	return !slices.ContainsFunc(op.Items, func(move *Item) bool {
 		path := string(move.Path)
 		for dir := path; dir != "/"; dir, _ = fsys.Split(dir) {
 			if it := waiting[dir]; it != nil {
-				return !older.has(it, path)
+				return !older.contains(it, path)
 			}
 		}
 		_, needed := slices.BinarySearch(folders, path)
@@ -209,7 +209,7 @@ func (s *Search) groups(ctx context.Context) [][]*part {
 func (s *Search) partsIn(path string) (parts []*part) {
 	for _, owner := range s.ownersToRead(path) {
 		var names []string
-		err := owner.orAsOwner(func() error {
+		err := owner.retryAsOwner(func() error {
 			fd, err := owner.openOwner(false)
 			if err == nil {
 				names, err = fsys.Names(fd)

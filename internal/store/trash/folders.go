@@ -24,8 +24,8 @@ func newReaders(was, now Identity) uint32 {
 	return now.Mode &^ allowed & (groupReads | othersRead)
 }
 
-// behind returns inner as far as it could be reached through outer.
-func behind(outer, inner Identity) Identity {
+// restrictedBy returns inner as far as it could be reached through outer.
+func restrictedBy(outer, inner Identity) Identity {
 	inner.Mode &^= newReaders(outer, inner)
 	return inner
 }
@@ -43,9 +43,9 @@ func accessOfOpen(fd int) (folderAccess, error) {
 	return folderAccess{Identity: identify(st), ACL: fsys.ACLOfOpen(fd)}, err
 }
 
-// adopt gives a folder that was made again the access of the one it stands for:
+// applyAccess gives a folder that was made again the access of the one it stands for:
 // all of it if it is empty, and otherwise enough that no new reader gets in.
-func adopt(present int, was folderAccess, empty bool) error {
+func applyAccess(present int, was folderAccess, empty bool) error {
 	if empty {
 		_ = unix.Fchown(present, -1, int(was.GID))
 		_ = unix.Fchown(present, int(was.UID), -1)
@@ -76,7 +76,7 @@ func adopt(present int, was folderAccess, empty bool) error {
 	if empty {
 		wanted.Mode = was.Mode | 0o700
 	}
-	if wanted = behind(was.Identity, wanted); wanted.Mode == now.Mode {
+	if wanted = restrictedBy(was.Identity, wanted); wanted.Mode == now.Mode {
 		return nil
 	}
 	if unix.Fchmod(present, wanted.Mode&0o7777) != nil && newReaders(was.Identity, now.Identity) != 0 {
@@ -85,18 +85,18 @@ func adopt(present int, was folderAccess, empty bool) error {
 	return nil
 }
 
-// An obstacle is a conflict that ends once something is moved aside.
-type obstacle string
+// An nameConflict is a conflict that ends once something is moved aside.
+type nameConflict string
 
-func (o obstacle) Error() string      { return string(o) }
-func (obstacle) Is(target error) bool { return target == errTaken }
+func (o nameConflict) Error() string      { return string(o) }
+func (nameConflict) Is(target error) bool { return target == errTaken }
 
-const errWider obstacle = "something else has this name now: a folder that more people can read"
+const errWider nameConflict = "something else has this name now: a folder that more people can read"
 
 // adopt is the function of that name, which tells the person when it closes a folder that is in use.
-func (r *restorer) adopt(present int, path string, was folderAccess, empty bool) error {
+func (r *restorer) restrictFolder(present int, path string, was folderAccess, empty bool) error {
 	before, _ := fsys.Fstat(present)
-	err := adopt(present, was, empty)
+	err := applyAccess(present, was, empty)
 	if after, _ := fsys.Fstat(present); !empty && after.Mode != before.Mode {
 		r.Notes = append(r.Notes, fmt.Sprintf("changed the mode of %s from %o to %o, so that the old files in it stay as private as they were",
 			text.Quote(path), before.Mode&0o7777, after.Mode&0o7777))
@@ -108,7 +108,7 @@ func (r *restorer) adopt(present int, path string, was folderAccess, empty bool)
 func openOrMake(dir string, like func(dir string) folderAccess) (int, error) {
 	fd, err := fsys.OpenPhysical(dir)
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
-		return -1, obstacle("a file or a link has taken the place of a folder in " + text.Quote(dir))
+		return -1, nameConflict("a file or a link has taken the place of a folder in " + text.Quote(dir))
 	}
 	if !errors.Is(err, unix.ENOENT) || dir == "/" {
 		return fd, err
@@ -134,7 +134,7 @@ func openOrMake(dir string, like func(dir string) folderAccess) (int, error) {
 		return -1, err
 	}
 	if empty, _ := fsys.IsEmptyAt(fd, "."); empty {
-		_ = adopt(fd, access, true) // a file system may have no owners or modes
+		_ = applyAccess(fd, access, true) // a file system may have no owners or modes
 	}
 	return fd, nil
 }

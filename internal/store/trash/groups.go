@@ -17,18 +17,18 @@ import (
 // part's owner was a member. Root's host may not know the account, and a record's word is not enough.
 const tokenPrefix = "group-"
 
-// vouch leaves a token for each of the caller's groups that the item's step may rely on.
-func (p *part) vouch(folders folders, it *Item) {
-	if p.unvouched == nil {
-		p.unvouched = map[uint32]bool{}
+// proveGroups leaves a token for each of the caller's groups that the item's step may rely on.
+func (p *part) proveGroups(folders statCache, it *Item) {
+	if p.unprovenGroups == nil {
+		p.unprovenGroups = map[uint32]bool{}
 		held, _ := os.Getgroups()
 		for _, gid := range append(held, os.Getegid()) {
 			if p.uid != 0 && uint32(gid) != p.recordStat.GID {
-				p.unvouched[uint32(gid)] = true
+				p.unprovenGroups[uint32(gid)] = true
 			}
 		}
 	}
-	if len(p.unvouched) == 0 {
+	if len(p.unprovenGroups) == 0 {
 		return
 	}
 	p.leaveToken(it.Was.GID)
@@ -42,10 +42,10 @@ func (p *part) vouch(folders folders, it *Item) {
 
 // leaveToken does what it can: without one, the owner can still undo.
 func (p *part) leaveToken(gid uint32) {
-	if !p.unvouched[gid] {
+	if !p.unprovenGroups[gid] {
 		return
 	}
-	delete(p.unvouched, gid)
+	delete(p.unprovenGroups, gid)
 	if fd, err := fsys.OpenAt(p.dir, tokenPrefix+strconv.Itoa(int(gid)), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600); err == nil {
 		_ = unix.Fchown(fd, -1, int(gid))
 		fsys.Close(fd)
@@ -64,7 +64,7 @@ func (op *Operation) shareGroups() {
 	}
 	var groups []int
 	for _, p := range op.parts {
-		_ = p.orAsOwner(func() error {
+		_ = p.retryAsOwner(func() error {
 			shown, err := p.shownGroups()
 			groups = append(groups, shown...)
 			return err

@@ -17,7 +17,7 @@ type heldFile struct {
 	itemDir  int
 	itemName string
 	// passed describes the folders from the item down to the file.
-	passed []waypoint
+	passed []ancestor
 	opened []int
 }
 
@@ -54,7 +54,7 @@ func (op *Operation) openHeld(it *Item, path string) (_ *heldFile, err error) {
 		if physical, err := fsys.PathOf(sub); err == nil {
 			access.ACL = fsys.ACLOf(physical)
 		}
-		h.passed = append(h.passed, waypoint{at, access})
+		h.passed = append(h.passed, ancestor{at, access})
 		h.dir, h.name, at = sub, next, fsys.Join(at, next)
 	}
 	if h.stat, err = fsys.LstatAt(h.dir, h.name); err != nil {
@@ -88,10 +88,10 @@ func (h *heldFile) deduct(it *Item, size survey.Tally) {
 // update records the item's new state.
 func (it *Item) update() {
 	switch {
-	case it.Settled && (it.Kept || it.unplaced != nil):
+	case it.Settled && (it.Kept || it.pathError != nil):
 		// Absence alone does not show that a hidden file or a damaged item has been dealt with.
-		_ = it.part.writeItems(folders{}, it)
+		_ = it.part.writeItems(statCache{}, it)
 	case it.stored != "":
-		_ = it.part.write(it.part.encodeItems(folders{}, it)) // it only informs
+		_ = it.part.write(it.part.encodeItems(statCache{}, it)) // it only informs
 	}
 }

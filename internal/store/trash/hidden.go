@@ -25,7 +25,7 @@ func (op *Operation) followHidden(ctx context.Context, it *Item) error {
 	dir, name := fsys.Split(op.keptPath(it))
 	inPlace := false
 	_ = it.part.asOwner(func() error {
-		inPlace = !absent(op.keptPath(it)) || it.Parent.isAt(dir) || it.Was.isAt(string(it.Path))
+		inPlace = !isAbsent(op.keptPath(it)) || it.Parent.isAt(dir) || it.Was.isAt(string(it.Path))
 		return nil
 	})
 	if inPlace {
@@ -35,7 +35,7 @@ func (op *Operation) followHidden(ctx context.Context, it *Item) error {
 	guesses := append([]string{s.movedFolders[dir]}, s.history().laterPaths(dir, op.Time)...)
 	_, trees := policyPlaces(s.Policy)
 	_ = it.part.asOwner(func() error {
-		if i := slices.IndexFunc(guesses, func(guess string) bool { return guess != "" && !absent(fsys.Join(guess, name)) }); i >= 0 {
+		if i := slices.IndexFunc(guesses, func(guess string) bool { return guess != "" && !isAbsent(fsys.Join(guess, name)) }); i >= 0 {
 			it.hiddenIn = guesses[i]
 		} else {
 			it.hiddenIn = searchOutward(ctx, dir, name, it.Was, trees)

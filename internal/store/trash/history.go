@@ -19,22 +19,22 @@ type history struct {
 }
 
 func (s *Search) history() *history {
-	if s.past != nil {
-		return s.past
+	if s.logHistory != nil {
+		return s.logHistory
 	}
-	s.past = &history{endings: map[string][]audit.Event{}}
+	s.logHistory = &history{endings: map[string][]audit.Event{}}
 	events, _ := audit.Read(context.Background(), audit.Query{Stores: s.stores})
 	for _, e := range events {
 		switch e.Outcome {
 		case audit.Undone, audit.Restored, audit.Purged:
-			s.past.endings[e.Operation] = append(s.past.endings[e.Operation], e)
+			s.logHistory.endings[e.Operation] = append(s.logHistory.endings[e.Operation], e)
 		case audit.Done, audit.Failed:
 			if slices.ContainsFunc(e.Targets, func(t audit.Target) bool { return t.Kind == audit.Move }) {
-				s.past.moves = append(s.past.moves, e)
+				s.logHistory.moves = append(s.logHistory.moves, e)
 			}
 		}
 	}
-	return s.past
+	return s.logHistory
 }
 
 // hasEnded reports whether an operation's owner or root has ended it. Not every log says whether a

@@ -21,7 +21,7 @@ import (
 // that they have used. It only adds to what the policy tells, so its errors are ignored.
 const indexName = "stores"
 
-func remember(store string) {
+func addToIndex(store string) {
 	state, err := account.Self().MakeStateDir()
 	if err != nil {
 		return
@@ -31,15 +31,15 @@ func remember(store string) {
 	_ = os.Symlink(store, fsys.Join(state, indexName+"/"+hex.EncodeToString(sum[:10])))
 }
 
-// rememberMoves notes where the stores that items take along are going. No rule may point
+// indexMoves notes where the stores that items take along are going. No rule may point
 // there, and a folder above them must still not be deleted for good. It comes before the
 // rename, so that a kill cannot skip it; a link to a store that never arrives does no harm.
-func rememberMoves(items []*Item) {
-	known := sync.OnceValue(remembered)
+func indexMoves(items []*Item) {
+	known := sync.OnceValue(readIndex)
 	follow := func(from, to string) {
 		for _, path := range slices.AppendSeq(store.In(from), maps.Values(known())) {
 			if fsys.Within(path, from) {
-				remember(mounts.Rebase(path, from, to))
+				addToIndex(mounts.Rebase(path, from, to))
 			}
 		}
 	}
@@ -53,8 +53,8 @@ func rememberMoves(items []*Item) {
 	}
 }
 
-// remembered maps each link of the index to its store.
-func remembered() map[string]string {
+// readIndex maps each link of the index to its store.
+func readIndex() map[string]string {
 	state, err := account.Self().StatePath()
 	if err != nil {
 		return nil
@@ -70,12 +70,12 @@ func remembered() map[string]string {
 	return links
 }
 
-// forget drops the link to a store that is gone.
-func forget(store string) {
+// dropFromIndex drops the link to a store that is gone.
+func dropFromIndex(store string) {
 	if _, err := fsys.Lstat(store); !errors.Is(err, unix.ENOENT) {
 		return
 	}
-	for link, target := range remembered() {
+	for link, target := range readIndex() {
 		if target == store {
 			_ = os.Remove(link)
 		}

@@ -18,7 +18,7 @@ import (
 // ErrUnreachable wraps a failure that is the trash's, where the real command would have succeeded.
 var ErrUnreachable = errors.New("no trash can take it")
 
-// A Journal writes one operation. Each step is declared with Intend before it is taken.
+// A Journal writes one operation. Each step is declared with Declare before it is taken.
 type Journal struct {
 	header Header
 	placer placer
@@ -36,7 +36,7 @@ type source struct {
 	free bool
 }
 
-// Begin starts the operation for p. Nothing is written until Intend.
+// Begin starts the operation for p. Nothing is written until Declare.
 func Begin(h Header, p *plan.Plan) *Journal {
 	h.Version = formatVersion
 	j := &Journal{header: h, failed: map[string]bool{}}
@@ -50,23 +50,23 @@ func (j *Journal) Replan(p *plan.Plan) {
 	j.guarded = sync.OnceValue(func() []string { return j.placer.stores(p) })
 }
 
-// Item describes a step on the file at the physical path.
-func (j *Journal) Item(kind Kind, path string, st fsys.Stat) *Item {
+// NewItem describes a step on the file at the physical path.
+func (j *Journal) NewItem(kind Kind, path string, st fsys.Stat) *Item {
 	dir, _ := fsys.Split(path)
 	it := NewItem(kind, path, st)
 	it.Parent, it.Free = identify(j.placer.folders.stat(dir)), j.placer.isFree(path)
 	return it
 }
 
-// Intend numbers items and writes them durably. Given an item again, it writes its new state.
-func (j *Journal) Intend(items ...*Item) error {
+// Declare numbers items and writes them durably. Given an item again, it writes its new state.
+func (j *Journal) Declare(items ...*Item) error {
 	for _, it := range items {
 		if it.N == 0 {
 			j.items = append(j.items, it)
 			it.N = len(j.items)
 		}
 	}
-	rememberMoves(items)
+	indexMoves(items)
 	for cause := error(unix.EACCES); len(items) > 0; {
 		groups := map[*part][]*Item{}
 		for _, it := range items {
@@ -75,7 +75,7 @@ func (j *Journal) Intend(items ...*Item) error {
 					return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(cause))
 				}
 			}
-			it.part.vouch(j.placer.folders, it)
+			it.part.proveGroups(j.placer.folders, it)
 			groups[it.part] = append(groups[it.part], it)
 		}
 		items = nil
@@ -95,7 +95,7 @@ func (j *Journal) Intend(items ...*Item) error {
 // partFor returns the open part that records it, or nil and a cause.
 func (j *Journal) partFor(it *Item, cause *error) *part {
 	dir, _ := fsys.Split(string(it.Path))
-	if it.To != "" && len(j.placer.concerning(dir)) == 0 {
+	if it.To != "" && len(j.placer.hitsFor(dir)) == 0 {
 		// A free file that moves leaves nothing behind, so its record goes with the others.
 		if i := slices.IndexFunc(j.parts, func(p *part) bool { return !j.failed[p.store] }); i >= 0 {
 			return j.parts[i]
@@ -119,30 +119,30 @@ func (j *Journal) partFor(it *Item, cause *error) *part {
 		return nil
 	}
 	if it.Free || len(j.parts) >= mostParts() {
-		if p := try(j.neighbours(dir)); p != nil {
+		if p := try(j.storesOnMount(dir)); p != nil {
 			return p
 		}
 	}
-	for _, base := range j.placer.bases(dir) {
-		if p := try(storesIn(base)); p != nil {
+	for _, base := range j.placer.candidateFolders(dir) {
+		if p := try(writableStoresIn(base)); p != nil {
 			return p
 		}
 		if errors.Is(*cause, unix.ENOSPC) {
 			break // the other folders of this file system are as full
 		}
 	}
-	return try(spares())
+	return try(fallbackStores())
 }
 
-// neighbours returns the stores on dir's mount that the operation uses anyway.
-func (j *Journal) neighbours(dir string) []string {
+// storesOnMount returns the stores on dir's mount that the operation uses anyway.
+func (j *Journal) storesOnMount(dir string) []string {
 	stores := slices.Clone(j.guarded())
 	for _, p := range j.parts {
 		stores = append(stores, p.store)
 	}
 	return slices.DeleteFunc(stores, func(path string) bool {
 		base, _ := fsys.Split(path)
-		return IsSpare(path) || !j.placer.folders.stat(base).SameMount(j.placer.folders.stat(dir))
+		return IsFallback(path) || !j.placer.folders.stat(base).SameMount(j.placer.folders.stat(dir))
 	})
 }
 
@@ -173,15 +173,15 @@ func (j *Journal) open(path string) (*part, error) {
 		return nil, err
 	}
 	if len(j.parts) > 0 {
-		j.introduce(j.parts[0], p)
+		j.link(j.parts[0], p)
 	}
 	j.parts = append(j.parts, p)
-	remember(path)
+	addToIndex(path)
 	return p, nil
 }
 
-// introduce makes two parts name each other. A part that is not named is still found by its id.
-func (j *Journal) introduce(first, p *part) {
+// link makes two parts name each other. A part that is not named is still found by its id.
+func (j *Journal) link(first, p *part) {
 	_ = first.write(encode(note{Peer: first.relative(j.placer.folders, p.store)}))
 	_ = p.write(encode(note{Peer: p.relative(j.placer.folders, first.store)}))
 }
@@ -196,7 +196,7 @@ func (j *Journal) create(p *part) error {
 		st, err = fsys.Fstat(p.dir)
 	}
 	if err == nil {
-		err = p.write(append(encode(j.header), encode(note{Origin: &origin{text.Name(p.store), identify(st).number()}})...))
+		err = p.write(append(encode(j.header), encode(note{Origin: &origin{text.Name(p.store), identify(st).withoutAttributes()}})...))
 	}
 	if err != nil {
 		_ = p.discard()
@@ -221,7 +221,7 @@ func (j *Journal) Close() (stores []string) {
 	written := &Operation{Header: j.header}
 	for _, it := range j.items {
 		// An NFS server may have made a rename whose answer was an error.
-		if it.Settled = !it.taken && (!it.Holds() || it.part == nil || !written.holds(it)); it.Settled || it.Kept || it.Kind == Copied {
+		if it.Settled = !it.taken && (!it.Holds() || it.part == nil || !written.isHeld(it)); it.Settled || it.Kept || it.Kind == Copied {
 			changed[it.part] = append(changed[it.part], it)
 		}
 		counts[it.part]++
@@ -251,7 +251,7 @@ func (j *Journal) Close() (stores []string) {
 		name(hub, p)
 		name(p, hub)
 		if hub != j.parts[0] {
-			j.introduce(hub, p)
+			j.link(hub, p)
 		}
 	}
 	for _, p := range j.parts {

@@ -15,9 +15,9 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-// A Lookout finds the stores that would be lost with a folder. It runs on every
+// A StoreFinder finds the stores that would be lost with a folder. It runs on every
 // rm -r, so it looks only where the policy or the caller's index suggests one.
-type Lookout struct {
+type StoreFinder struct {
 	pol   *policy.Policy
 	hints func() hints
 }
@@ -29,9 +29,9 @@ type hints struct {
 	deepest int
 }
 
-// NewLookout returns a Lookout that has not yet looked at anything.
-func NewLookout(pol *policy.Policy) Lookout {
-	return Lookout{pol, sync.OnceValue(func() hints { return gatherHints(pol) })}
+// NewStoreFinder returns a Lookout that has not yet looked at anything.
+func NewStoreFinder(pol *policy.Policy) StoreFinder {
+	return StoreFinder{pol, sync.OnceValue(func() hints { return gatherHints(pol) })}
 }
 
 func gatherHints(pol *policy.Policy) hints {
@@ -42,8 +42,8 @@ func gatherHints(pol *policy.Policy) hints {
 			bases, h.deepest = append(bases, start), max(h.deepest, wildDepth(rule))
 		}
 	}
-	places := slices.AppendSeq(spares(), maps.Values(remembered()))
-	for _, base := range above(bases) {
+	places := slices.AppendSeq(fallbackStores(), maps.Values(readIndex()))
+	for _, base := range withAncestors(bases) {
 		places = append(places, fsys.Join(base, reserved.Store))
 	}
 	for _, path := range places {
@@ -67,11 +67,11 @@ func wildDepth(rule *policy.Rule) int {
 	return strings.Count(path, "/")
 }
 
-// Beneath returns a store in the physical folder dir that holds protected files, or "".
-func (l Lookout) Beneath(dir string) string {
+// Under returns a store in the physical folder dir that holds protected files, or "".
+func (l StoreFinder) Under(dir string) string {
 	h := l.hints()
 	for _, place := range h.stores[dir] {
-		if base, _ := fsys.Split(place); !IsSpare(place) {
+		if base, _ := fsys.Split(place); !IsFallback(place) {
 			fsys.Refresh(base) // another NFS client may have just made the store
 		}
 	}
@@ -97,9 +97,9 @@ func (l Lookout) Beneath(dir string) string {
 	return ""
 }
 
-// Named returns a store in dir that a rule names and that holds protected files, or "".
+// RuleTrashUnder returns a store in dir that a rule names and that holds protected files, or "".
 // Unlike one in a tree, it could not follow its files if dir were moved.
-func (l Lookout) Named(dir string) string {
+func (l StoreFinder) RuleTrashUnder(dir string) string {
 	for _, base := range trashFolders(l.pol) {
 		if path := fsys.Join(base, reserved.Store); fsys.Within(base, dir) && holdsProtected(path) {
 			return path

@@ -22,9 +22,9 @@ func locate(id string, it *Item, parent int) (fd int, name string, err error) {
 	return parent, keptName(id, it), err
 }
 
-// putBack renames without replacing. If both names are already one file, as
+// renameBack renames without replacing. If both names are already one file, as
 // after an interrupted step, the first is dropped.
-func putBack(fromFD int, from string, toFD int, to string) error {
+func renameBack(fromFD int, from string, toFD int, to string) error {
 	err := fsys.RenameNoReplace(fromFD, from, toFD, to)
 	if errors.Is(err, unix.EEXIST) {
 		a, errA := fsys.LstatAt(fromFD, from)
@@ -46,7 +46,7 @@ func sameEntry(aFD int, a string, bFD int, b string) bool {
 // merge is putBack that goes on into a folder which has been made again, and
 // notes as conflicts the names that are taken there.
 func (r *restorer) merge(fromFD int, from string, toFD int, to, path string) error {
-	err := putBack(fromFD, from, toFD, to)
+	err := renameBack(fromFD, from, toFD, to)
 	if !errors.Is(err, unix.EEXIST) {
 		return err
 	}
@@ -66,7 +66,7 @@ func (r *restorer) merge(fromFD int, from string, toFD int, to, path string) err
 		if err != nil {
 			return err
 		}
-		return r.adopt(present, path, access, wasEmpty)
+		return r.restrictFolder(present, path, access, wasEmpty)
 	})
 	if err == nil && wasEmpty {
 		setMtime(toFD, to, was.Mtime.UnixNano())

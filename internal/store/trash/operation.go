@@ -40,10 +40,10 @@ type Operation struct {
 	undoing  bool
 }
 
-// Damaged reports whether some of the operation's record cannot be read.
-func (op *Operation) Damaged() bool {
+// IsDamaged reports whether some of the operation's record cannot be read.
+func (op *Operation) IsDamaged() bool {
 	return op.lostSteps() > 0 || (op.Version != 0 && op.Expires.IsZero()) ||
-		slices.ContainsFunc(op.Items, func(it *Item) bool { return errors.Is(it.unplaced, errDamagedItem) })
+		slices.ContainsFunc(op.Items, func(it *Item) bool { return errors.Is(it.pathError, errDamagedItem) })
 }
 
 // lostSteps counts the steps of which nothing is known, not even from a file in the trash.
@@ -54,8 +54,8 @@ func (op *Operation) lostSteps() (n int) {
 	return n
 }
 
-// IsSpareCopy reports whether the operation is Redundant, and for certain no other view of the original.
-func (op *Operation) IsSpareCopy() bool { return op.Redundant && op.parts[0].hasNewInodes }
+// IsIndependentCopy reports whether the operation is Redundant, and for certain no other view of the original.
+func (op *Operation) IsIndependentCopy() bool { return op.Redundant && op.parts[0].hasNewInodes }
 
 // ReadOnly reports whether some of the operation lies where it cannot be changed.
 func (op *Operation) ReadOnly() bool {
@@ -75,8 +75,8 @@ func (op *Operation) Totals() (files, bytes int64) {
 	return files, bytes
 }
 
-// Moved returns how much of that was only moved, and takes up no room in the trash.
-func (op *Operation) Moved() (files, bytes int64) {
+// MovedTotals returns how much of that was only moved, and takes up no room in the trash.
+func (op *Operation) MovedTotals() (files, bytes int64) {
 	for _, it := range op.Items {
 		if !it.Holds() {
 			files, bytes = files+it.Files, bytes+it.Bytes
@@ -85,8 +85,8 @@ func (op *Operation) Moved() (files, bytes int64) {
 	return files, bytes
 }
 
-// Due reports whether a purge would drop the operation without asking. One whose date is lost never is.
-func (op *Operation) Due(now time.Time) bool {
+// IsDue reports whether a purge would drop the operation without asking. One whose date is lost never is.
+func (op *Operation) IsDue(now time.Time) bool {
 	return op.Purging || (!op.Expires.IsZero() && !now.Before(op.Expires))
 }
 
@@ -118,15 +118,15 @@ func (op *Operation) concerns(path string) bool {
 // tookFrom reports whether the operation took or moved something from path or beneath it, or holds a folder that has it.
 func (op *Operation) tookFrom(path string) bool {
 	return slices.ContainsFunc(op.Items, func(it *Item) bool {
-		return fsys.Within(string(it.Path), path) || (it.Holds() && op.has(it, path))
+		return fsys.Within(string(it.Path), path) || (it.Holds() && op.contains(it, path))
 	})
 }
 
 // HoldsTrashAbove reports whether the operation holds a folder above path that has taken a store along.
 func (op *Operation) HoldsTrashAbove(path string) bool {
-	stores := storesAt(above([]string{path}))
+	stores := storesAt(withAncestors([]string{path}))
 	return slices.ContainsFunc(op.Items, func(it *Item) bool {
-		return it.Holds() && slices.ContainsFunc(stores, func(store string) bool { return op.has(it, store) })
+		return it.Holds() && slices.ContainsFunc(stores, func(store string) bool { return op.contains(it, store) })
 	})
 }
 
@@ -152,8 +152,8 @@ func (op *Operation) locationOf(it *Item, path string) string {
 	return op.Location(it) + path[len(it.Path):]
 }
 
-// has reports whether the item is, or has in it, a file that was at path.
-func (op *Operation) has(it *Item, path string) bool {
+// contains reports whether the item is, or has in it, a file that was at path.
+func (op *Operation) contains(it *Item, path string) bool {
 	return fsys.Within(path, string(it.Path)) && fsys.Exists(op.locationOf(it, path))
 }
 
@@ -163,37 +163,37 @@ func (op *Operation) keptPath(it *Item) string {
 	return fsys.Join(cmp.Or(it.hiddenIn, dir), keptName(op.ID, it))
 }
 
-// survey fills Items from the disk.
-func (op *Operation) survey() {
+// findPending fills Items from the disk.
+func (op *Operation) findPending() {
 	op.Items = nil
 	for _, it := range op.all {
-		if op.pending(it) {
+		if op.isPending(it) {
 			op.Items = append(op.Items, it)
 		}
 	}
 }
 
-// pending reports whether an item may need undoing. What cannot be seen may.
-func (op *Operation) pending(it *Item) bool {
+// isPending reports whether an item may need undoing. What cannot be seen may.
+func (op *Operation) isPending(it *Item) bool {
 	switch {
 	case it.Settled:
 		return false
 	case it.Holds():
 		// A hidden file that is missing may have gone elsewhere with its folder.
-		return op.holds(it) || (it.Kept && !it.Free && !it.Was.isAt(string(it.Path)))
+		return op.isHeld(it) || (it.Kept && !it.Free && !it.Was.isAt(string(it.Path)))
 	case it.Kind == Folder:
-		return absent(string(it.Path))
+		return isAbsent(string(it.Path))
 	case it.Kind == Copied:
-		return (!absent(string(it.To)) && !op.isReplaced(string(it.To))) || absent(string(it.Path))
+		return (!isAbsent(string(it.To)) && !op.isReplaced(string(it.To))) || isAbsent(string(it.Path))
 	}
 	st, err := fsys.Lstat(string(it.To))
-	return (err == nil && it.movedTo(st)) || (err != nil && !isAbsence(err)) || (it.Kind == Moved && absent(string(it.Path)))
+	return (err == nil && it.movedTo(st)) || (err != nil && !isAbsence(err)) || (it.Kind == Moved && isAbsent(string(it.Path)))
 }
 
-// holds reports whether the item's file is in the trash or hidden in its folder, or cannot be seen.
-func (op *Operation) holds(it *Item) bool {
+// isHeld reports whether the item's file is in the trash or hidden in its folder, or cannot be seen.
+func (op *Operation) isHeld(it *Item) bool {
 	_, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N))
-	return (it.part.files >= 0 && !errors.Is(err, unix.ENOENT)) || !absent(op.keptPath(it))
+	return (it.part.files >= 0 && !errors.Is(err, unix.ENOENT)) || !isAbsent(op.keptPath(it))
 }
 
 // vanished returns the items that another program has taken out of the trash. That can be told only from
@@ -202,7 +202,7 @@ func (op *Operation) vanished() (items []*Item) {
 	for _, it := range op.all {
 		ending := it.part.content.ending
 		canTell := ending != nil && ending.Items > 0 && !op.undoing && !op.Purging
-		if canTell && it.Holds() && !it.Settled && !op.pending(it) && !it.Was.isAt(string(it.Path)) {
+		if canTell && it.Holds() && !it.Settled && !op.isPending(it) && !it.Was.isAt(string(it.Path)) {
 			items = append(items, it)
 		}
 	}
@@ -214,7 +214,7 @@ func (op *Operation) isReplaced(path string) bool {
 	return slices.ContainsFunc(op.replaced[text.Name(path)], func(was Identity) bool { return was.isAt(path) })
 }
 
-func absent(path string) bool {
+func isAbsent(path string) bool {
 	_, err := fsys.Lstat(path)
 	return isAbsence(err)
 }
@@ -223,11 +223,11 @@ func isAbsence(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is
 
 // movedTo reports whether st, which is at To, is the file that was moved there.
 func (it *Item) movedTo(st fsys.Stat) bool {
-	if it.Was.is(st) {
+	if it.Was.matches(st) {
 		return true
 	}
 	// A twin of the file is not taken for it while its old name is in use.
-	return it.Was.resembles(st) && absent(string(it.Path))
+	return it.Was.resembles(st) && isAbsent(string(it.Path))
 }
 
 func (op *Operation) close() {
@@ -243,7 +243,7 @@ func (op *Operation) IsClosed() bool {
 
 // discard removes the operation's folders, which must hold no files.
 func (op *Operation) discard() error {
-	failures := op.clearDebris(context.Background(), new(atomic.Int64))
+	failures := op.clearLeftovers(context.Background(), new(atomic.Int64))
 	// The next loop gives up each lock before its part is gone, and may be cut short by a crash.
 	_ = op.parts[0].asOwner(func() error {
 		for _, p := range op.parts {
@@ -252,10 +252,10 @@ func (op *Operation) discard() error {
 		return nil
 	})
 	for _, p := range op.parts {
-		if err := p.orAsOwner(p.discard); err != nil {
+		if err := p.retryAsOwner(p.discard); err != nil {
 			failures = errors.Join(failures, &removeError{p.path(), err})
 		}
-		forget(p.store)
+		dropFromIndex(p.store)
 	}
 	return failures
 }

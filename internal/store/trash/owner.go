@@ -31,9 +31,9 @@ func (p *part) asOwner(do func() error) error {
 	return ids{p.uid, p.ownerGroups()}.run(do)
 }
 
-// orAsOwner runs do, and again as the owner if the caller is a squashed root. It is for
+// retryAsOwner runs do, and again as the owner if the caller is a squashed root. It is for
 // what root would do itself, so it also takes the groups that the way to the store needs.
-func (p *part) orAsOwner(do func() error) error {
+func (p *part) retryAsOwner(do func() error) error {
 	if !p.squashed {
 		err := do()
 		if !isDenial(err) || os.Geteuid() != 0 || p.uid == 0 {
@@ -60,7 +60,7 @@ func insider(path string) (c ids) {
 	if os.Geteuid() != 0 {
 		return c
 	}
-	for _, dir := range above([]string{path}) {
+	for _, dir := range withAncestors([]string{path}) {
 		_ = c.run(func() error {
 			st, err := fsys.Follow(dir)
 			if err != nil || fsys.Access(unix.AT_FDCWD, dir, unix.R_OK|unix.X_OK) == nil {

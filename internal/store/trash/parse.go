@@ -37,14 +37,14 @@ type record struct {
 	undoing, closed bool
 	// lost counts the items whose lines cannot be read.
 	lost int
-	// debris holds the names of what an interrupted purge has left among the files.
-	debris []string
+	// leftovers holds the names of what an interrupted purge has left among the files.
+	leftovers []string
 }
 
 // read opens the part and reads its record. It reports false for a part that is gone.
 // With lock it keeps other commands off the part. The caller closes the part in any case.
 func (p *part) read(lock bool) (found bool, err error) {
-	err = p.orAsOwner(func() error {
+	err = p.retryAsOwner(func() error {
 		p.close()
 		if err := p.open(lock); err != nil {
 			return err
@@ -88,12 +88,12 @@ func (p *part) readContent() (err error) {
 			it.storedTo, it.To = string(it.To), text.Name(p.absolute(string(it.To)))
 		}
 	}
-	p.adoptStrays(held)
+	p.addUnlistedFiles(held)
 	return nil
 }
 
-// adoptStrays makes an item for each held file whose line is lost, so that it is counted and can be fetched.
-func (p *part) adoptStrays(held []string) {
+// addUnlistedFiles makes an item for each held file whose line is lost, so that it is counted and can be fetched.
+func (p *part) addUnlistedFiles(held []string) {
 	known := map[string]bool{}
 	for _, it := range p.content.items {
 		known[strconv.Itoa(it.N)] = it.Holds() && !it.Settled
@@ -101,7 +101,7 @@ func (p *part) adoptStrays(held []string) {
 	for _, name := range held {
 		n, err := strconv.Atoi(name)
 		if strings.HasSuffix(name, purgingSuffix) {
-			p.content.debris = append(p.content.debris, name)
+			p.content.leftovers = append(p.content.leftovers, name)
 		}
 		if err != nil || n <= 0 || name != strconv.Itoa(n) || known[name] {
 			continue
@@ -109,7 +109,7 @@ func (p *part) adoptStrays(held []string) {
 		st, _ := fsys.LstatAt(p.files, name)
 		size := survey.Count(context.Background(), p.path()+"/"+filesName+"/"+name, st)
 		it := NewItem(Removed, fsys.Join(p.base(), "unnamed-"+name), st)
-		it.N, it.Files, it.Bytes, it.part, it.unplaced = n, size.Files, size.Bytes, p, errDamagedItem
+		it.N, it.Files, it.Bytes, it.part, it.pathError = n, size.Files, size.Bytes, p, errDamagedItem
 		p.content.items, p.content.lost = append(p.content.items, it), max(0, p.content.lost-1)
 	}
 }
@@ -140,10 +140,10 @@ func parseRecord(r io.Reader) (*record, error) {
 		case err != nil:
 		case line.N == 0 && line.Kind == "":
 			rec.add(line.note)
-		case line.isSound():
+		case line.isIntact():
 			items[line.N] = &line.Item
 		case line.isWellFormed() && line.Holds() && items[line.N] == nil:
-			line.unplaced, items[line.N] = errDamagedItem, &line.Item
+			line.pathError, items[line.N] = errDamagedItem, &line.Item
 		default:
 			rec.lost++
 		}
@@ -176,7 +176,9 @@ func (it *Item) isWellFormed() bool {
 	return false
 }
 
-func (it *Item) isSound() bool { return it.isWellFormed() && (it.Sum == "" || it.Sum == it.checksum()) }
+func (it *Item) isIntact() bool {
+	return it.isWellFormed() && (it.Sum == "" || it.Sum == it.checksum())
+}
 
 func (rec *record) add(n note) {
 	switch {

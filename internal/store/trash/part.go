@@ -44,11 +44,11 @@ type part struct {
 	// squashed is set once root has been denied the part.
 	squashed bool
 
-	recordStat fsys.Stat
-	steps      int             // taken by the command that is writing it
-	unvouched  map[uint32]bool // the writer's groups for which the part has no token yet
-	noted      map[string]bool // folders whose access the record has
-	groups     []int           // for which some part of the operation has a token
+	recordStat     fsys.Stat
+	steps          int             // taken by the command that is writing it
+	unprovenGroups map[uint32]bool // the writer's groups for which the part has no token yet
+	noted          map[string]bool // folders whose access the record has
+	groups         []int           // for which some part of the operation has a token
 }
 
 func (p *part) base() string {
@@ -158,14 +158,14 @@ func (p *part) open(write bool) (err error) {
 
 // lock keeps other commands off the operation. Where there are no locks, renames still keep them safe.
 func (p *part) lock() error {
-	if p.record != nil && !p.readOnly && !await(p.record, unix.LOCK_EX) {
+	if p.record != nil && !p.readOnly && !awaitLock(p.record, unix.LOCK_EX) {
 		return errors.New("another command is still working on it")
 	}
 	return nil
 }
 
-// await locks f where that is possible, and reports false if someone else holds it for too long.
-func await(f *os.File, how int) bool {
+// awaitLock locks f where that is possible, and reports false if someone else holds it for too long.
+func awaitLock(f *os.File, how int) bool {
 	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
 		if err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
 			return true
@@ -248,16 +248,16 @@ func (p *part) writeDurably(lines []byte) error {
 }
 
 // encodeItems returns items in their stored form.
-func (p *part) encodeItems(folders folders, items ...*Item) []byte {
+func (p *part) encodeItems(folders statCache, items ...*Item) []byte {
 	stored := make([]Item, len(items))
 	for i, it := range items {
 		stored[i] = *it
 		stored[i].Path, stored[i].To = p.relative(folders, string(it.Path)), p.relative(folders, string(it.To))
-		if it.unplaced != nil {
+		if it.pathError != nil {
 			stored[i].Path = text.Name(cmp.Or(it.stored, string(stored[i].Path)))
 		}
 		// A damaged item stays so for as long as it holds anything.
-		if it.Settled || !errors.Is(it.unplaced, errDamagedItem) {
+		if it.Settled || !errors.Is(it.pathError, errDamagedItem) {
 			stored[i].Sum = stored[i].checksum()
 		}
 	}
@@ -265,16 +265,16 @@ func (p *part) encodeItems(folders folders, items ...*Item) []byte {
 }
 
 // writeItems durably appends items.
-func (p *part) writeItems(folders folders, items ...*Item) error {
+func (p *part) writeItems(folders statCache, items ...*Item) error {
 	return p.writeDurably(p.encodeItems(folders, items...))
 }
 
-func (p *part) relative(folders folders, path string) text.Name {
+func (p *part) relative(folders statCache, path string) text.Name {
 	if path == "" {
 		return ""
 	}
 	dir, _ := fsys.Split(path)
-	if fsys.Within(dir, p.base()) || (!IsSpare(p.store) && folders.stat(dir).SameMount(folders.stat(p.base()))) {
+	if fsys.Within(dir, p.base()) || (!IsFallback(p.store) && folders.stat(dir).SameMount(folders.stat(p.base()))) {
 		if rel, err := filepath.Rel(p.base(), path); err == nil {
 			return text.Name(rel)
 		}
@@ -289,10 +289,10 @@ func (p *part) absolute(stored string) string {
 	return filepath.Join(p.base(), stored)
 }
 
-// folders remembers directories as they were when first asked for. A missing one is the zero Stat.
-type folders map[string]fsys.Stat
+// statCache remembers directories as they were when first asked for. A missing one is the zero Stat.
+type statCache map[string]fsys.Stat
 
-func (f folders) stat(dir string) fsys.Stat {
+func (f statCache) stat(dir string) fsys.Stat {
 	st, known := f[dir]
 	if !known {
 		st, _ = fsys.Follow(dir)

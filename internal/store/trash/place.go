@@ -20,11 +20,11 @@ type placer struct {
 	hits    []policy.Hit
 	leaving map[string]bool // folders that the plan takes away, which no store may be in
 	guarded map[string]bool // for each path of the plan, whether a rule protects it
-	folders folders
+	folders statCache
 }
 
 func newPlacer(p *plan.Plan) placer {
-	pl := placer{hits: p.Hits(), leaving: map[string]bool{}, guarded: map[string]bool{}, folders: folders{}}
+	pl := placer{hits: p.Hits(), leaving: map[string]bool{}, guarded: map[string]bool{}, folders: statCache{}}
 	swept := map[string]bool{}
 	for _, s := range p.Sweeps {
 		swept[s.Dir] = true
@@ -49,10 +49,10 @@ func (pl placer) isFree(path string) bool {
 	return false
 }
 
-// bases lists the folders whose store might take an entry of dir, best first:
+// candidateFolders lists the folders whose store might take an entry of dir, best first:
 // the rule's own trash, then the top of the tree and each folder from there down
 // to dir. Only folders on dir's mount are listed.
-func (pl placer) bases(dir string) []string {
+func (pl placer) candidateFolders(dir string) []string {
 	var chain []string // from dir up to the top of its mount
 	for at := dir; pl.folders.stat(at).SameMount(pl.folders.stat(dir)); at, _ = fsys.Split(at) {
 		if chain = append(chain, at); at == "/" {
@@ -68,7 +68,7 @@ func (pl placer) bases(dir string) []string {
 		}
 	}
 	top, custom := min(stays, len(chain)-1), ""
-	if hits := pl.concerning(dir); len(hits) > 0 {
+	if hits := pl.hitsFor(dir); len(hits) > 0 {
 		keeper := policy.Keeper(hits)
 		for top+1 < len(chain) && fsys.Within(chain[top+1], keeper.Root) {
 			top++
@@ -77,15 +77,15 @@ func (pl placer) bases(dir string) []string {
 	}
 	bases := slices.Clone(chain[:top+1])
 	slices.Reverse(bases)
-	if custom, ok := pl.custom(custom, dir); ok {
+	if custom, ok := pl.ruleTrash(custom, dir); ok {
 		bases = slices.Insert(bases, 0, custom)
 	}
 	return bases
 }
 
-// concerning returns the plan's hits whose match holds dir, or else those that lie
+// hitsFor returns the plan's hits whose match holds dir, or else those that lie
 // in it. A rule above gives way to one beneath whose source has more authority.
-func (pl placer) concerning(dir string) []policy.Hit {
+func (pl placer) hitsFor(dir string) []policy.Hit {
 	var above, beneath []policy.Hit
 	for _, h := range pl.hits {
 		if fsys.Within(dir, h.Root) {
@@ -103,9 +103,9 @@ func (pl placer) concerning(dir string) []policy.Hit {
 	return above
 }
 
-// custom resolves a rule's trash folder, of which the last part may be missing,
+// ruleTrash resolves a rule's trash folder, of which the last part may be missing,
 // if a rename from dir can reach it.
-func (pl placer) custom(trash, dir string) (string, bool) {
+func (pl placer) ruleTrash(trash, dir string) (string, bool) {
 	if trash == "" {
 		return "", false
 	}
@@ -122,8 +122,8 @@ func (pl placer) custom(trash, dir string) (string, bool) {
 	return path, true
 }
 
-// storesIn returns the stores of base that the caller could write, the shared one first.
-func storesIn(base string) []string {
+// writableStoresIn returns the stores of base that the caller could write, the shared one first.
+func writableStoresIn(base string) []string {
 	var usable []string
 	for _, name := range []string{reserved.Store, reserved.PersonalStore(uint32(os.Geteuid()))} {
 		path := fsys.Join(base, name)
@@ -144,9 +144,9 @@ func writable(dir string) bool {
 	return err == nil
 }
 
-// spares lists the stores that take the record when none can be written beside
+// fallbackStores lists the stores that take the record when none can be written beside
 // the files, as on a full share. The files then stay where they are, hidden.
-func spares() []string {
+func fallbackStores() []string {
 	var list []string
 	if state, err := account.Self().StatePath(); err == nil {
 		list = append(list, fsys.Join(state, reserved.Store))
@@ -159,13 +159,13 @@ func spares() []string {
 	return append(list, fsys.Join(temporary, reserved.PersonalStore(uint32(os.Geteuid()))))
 }
 
-// IsSpare reports whether path is a store of the caller's own, which belongs to no tree.
-func IsSpare(path string) bool { return slices.Contains(spares(), path) }
+// IsFallback reports whether path is a store of the caller's own, which belongs to no tree.
+func IsFallback(path string) bool { return slices.Contains(fallbackStores(), path) }
 
-// first returns the store that an entry of dir would go to.
-func (pl placer) first(dir string) (string, bool) {
-	for _, base := range pl.bases(dir) {
-		if usable := storesIn(base); len(usable) > 0 {
+// firstStore returns the store that an entry of dir would go to.
+func (pl placer) firstStore(dir string) (string, bool) {
+	for _, base := range pl.candidateFolders(dir) {
+		if usable := writableStoresIn(base); len(usable) > 0 {
 			return usable[0], true
 		}
 	}
@@ -180,20 +180,20 @@ func (pl placer) stores(p *plan.Plan) []string {
 	var stores []string
 	seen := map[string]bool{}
 	for _, e := range p.Effects {
-		dir := holder(e)
+		dir := sourceFolder(e)
 		if seen[dir] || !pl.guarded[e.Path] {
 			continue
 		}
 		seen[dir] = true
-		if path, ok := pl.first(dir); ok && !slices.Contains(stores, path) {
+		if path, ok := pl.firstStore(dir); ok && !slices.Contains(stores, path) {
 			stores = append(stores, path)
 		}
 	}
 	return stores
 }
 
-// holder returns the folder that an effect takes entries from.
-func holder(e plan.Effect) string {
+// sourceFolder returns the folder that an effect takes entries from.
+func sourceFolder(e plan.Effect) string {
 	if e.Kind == plan.Empty {
 		return e.Path
 	}
@@ -203,12 +203,12 @@ func holder(e plan.Effect) string {
 
 // Obstacle says why p could not be undone, or returns nil. It writes nothing.
 func Obstacle(p *plan.Plan) error {
-	if slices.ContainsFunc(spares(), writable) {
+	if slices.ContainsFunc(fallbackStores(), writable) {
 		return nil
 	}
 	pl := newPlacer(p)
 	for _, e := range p.Effects {
-		if _, ok := pl.first(holder(e)); !ok && writable(holder(e)) {
+		if _, ok := pl.firstStore(sourceFolder(e)); !ok && writable(sourceFolder(e)) {
 			return errors.New("no trash can be made here")
 		}
 	}
@@ -218,14 +218,14 @@ func Obstacle(p *plan.Plan) error {
 // Reachable returns the store that takes what is removed from the top of a
 // rule's match, or why there is none. It writes nothing.
 func Reachable(rule *policy.Rule, root string) (string, error) {
-	pl := placer{hits: []policy.Hit{{Rule: rule, Root: root}}, folders: folders{}}
+	pl := placer{hits: []policy.Hit{{Rule: rule, Root: root}}, folders: statCache{}}
 	if !pl.folders.stat(root).IsDir() {
 		root, _ = fsys.Split(root)
 	}
-	if _, ok := pl.custom(rule.Trash, root); rule.Trash != "" && !ok {
+	if _, ok := pl.ruleTrash(rule.Trash, root); rule.Trash != "" && !ok {
 		return "", errors.New("its trash is on another file system, which no rename can reach")
 	}
-	if path, ok := pl.first(root); ok {
+	if path, ok := pl.firstStore(root); ok {
 		return path, nil
 	}
 	return "", errors.New("no folder on its file system can hold a trash")

@@ -100,7 +100,7 @@ func Usage(ctx context.Context, pol *policy.Policy) (usage []StoreUsage, problem
 	const grace = 48 * time.Hour
 	search := Search{Policy: pol}
 	for _, op := range search.All(ctx) {
-		if op.InSnapshot() && (op.Copy || op.Due(time.Now())) {
+		if op.InSnapshot() && (op.Copy || op.IsDue(time.Now())) {
 			continue
 		}
 		for _, p := range op.parts {
@@ -112,7 +112,7 @@ func Usage(ctx context.Context, pol *policy.Policy) (usage []StoreUsage, problem
 			if !op.Expires.IsZero() && time.Since(op.Expires) > grace {
 				usage[i].Overdue++
 			}
-			if op.Damaged() {
+			if op.IsDamaged() {
 				usage[i].Damaged = append(usage[i].Damaged, op.ID)
 			}
 			for _, it := range op.Items {

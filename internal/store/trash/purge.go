@@ -36,9 +36,9 @@ type Piece struct {
 	Files, Bytes int64
 }
 
-// RuledAs returns the path whose rules speak for the piece. Where its own is lost, that is the whole tree.
-func (p Piece) RuledAs() string {
-	if errors.Is(p.Item.unplaced, errDamagedItem) {
+// RulePath returns the path whose rules speak for the piece. Where its own is lost, that is the whole tree.
+func (p Piece) RulePath() string {
+	if errors.Is(p.Item.pathError, errDamagedItem) {
 		return p.Item.part.base()
 	}
 	return p.Path
@@ -105,7 +105,7 @@ func (op *Operation) PurgeOnly(ctx context.Context, paths []string) (Purge, bool
 func (op *Operation) takesWhole(p *part, paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
 		isTrashFolder := path == p.base() && slices.Contains(op.search.physicalTrashFolders(), path)
-		expendable := op.Copy || op.Due(time.Now())
+		expendable := op.Copy || op.IsDue(time.Now())
 		return path == p.store || isTrashFolder || (expendable && fsys.Within(p.store, path))
 	})
 }
@@ -136,9 +136,9 @@ func (op *Operation) piecesIn(ctx context.Context, it *Item, paths []string) (pi
 	return pieces
 }
 
-// HasDebris reports whether a purge of some of the operation's files is unfinished. Any Purge of it finishes that.
-func (op *Operation) HasDebris() bool {
-	return slices.ContainsFunc(op.parts, func(p *part) bool { return len(p.content.debris) > 0 }) ||
+// HasLeftovers reports whether a purge of some of the operation's files is unfinished. Any Purge of it finishes that.
+func (op *Operation) HasLeftovers() bool {
+	return slices.ContainsFunc(op.parts, func(p *part) bool { return len(p.content.leftovers) > 0 }) ||
 		slices.ContainsFunc(op.all, func(it *Item) bool { return it.Kept && fsys.Exists(op.keptPath(it)+purgingSuffix) })
 }
 
@@ -163,7 +163,7 @@ func (p Purge) Run(ctx context.Context, progress *atomic.Int64) (done Purge, err
 	for _, it := range op.Items {
 		items[it.N] = it
 	}
-	if err := op.clearDebris(ctx, progress); err != nil {
+	if err := op.clearLeftovers(ctx, progress); err != nil {
 		return done, err
 	}
 	for _, piece := range p.Pieces {
@@ -188,14 +188,14 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 		for _, it := range op.all {
 			if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); it.Holds() && err == nil {
 				stored = append(stored, wholePiece(it))
-			} else if it.Holds() && !it.Settled && (it.Kept || op.pending(it)) {
+			} else if it.Holds() && !it.Settled && (it.Kept || op.isPending(it)) {
 				hidden = append(hidden, it)
 			}
 		}
 		return nil
 	})
 	for _, p := range op.parts {
-		if err := p.orAsOwner(p.markPurging); errors.Is(err, unix.ENOENT) {
+		if err := p.retryAsOwner(p.markPurging); errors.Is(err, unix.ENOENT) {
 			return done, ErrNotFound // on a file system without locks
 		} else if err != nil {
 			return done, &removeError{p.path(), err}
@@ -262,32 +262,32 @@ func (op *Operation) purgePiece(ctx context.Context, piece Piece, progress *atom
 				return err
 			}
 		} else if dir == it.part.files {
-			it.part.content.debris = append(it.part.content.debris, name)
+			it.part.content.leftovers = append(it.part.content.leftovers, name)
 		}
 		held.deduct(it, survey.Tally{Files: piece.Files, Bytes: piece.Bytes})
 		return nil
 	})
 	if err == nil && found {
-		err = op.clearDebrisOf(ctx, it, progress)
+		err = op.clearLeftoversOf(ctx, it, progress)
 	}
 	return found, err
 }
 
-// clearDebris finishes the purges of pieces that were interrupted.
-func (op *Operation) clearDebris(ctx context.Context, progress *atomic.Int64) error {
+// clearLeftovers finishes the purges of pieces that were interrupted.
+func (op *Operation) clearLeftovers(ctx context.Context, progress *atomic.Int64) error {
 	for _, it := range op.all {
-		if err := op.clearDebrisOf(ctx, it, progress); err != nil {
+		if err := op.clearLeftoversOf(ctx, it, progress); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// clearDebrisOf deletes the debris of the item, and all that lies among its part's files.
-func (op *Operation) clearDebrisOf(ctx context.Context, it *Item, progress *atomic.Int64) error {
+// clearLeftoversOf deletes the debris of the item, and all that lies among its part's files.
+func (op *Operation) clearLeftoversOf(ctx context.Context, it *Item, progress *atomic.Int64) error {
 	p := it.part
-	for ; len(p.content.debris) > 0 && p.name == p.id(); p.content.debris = p.content.debris[1:] {
-		if err := p.remove(ctx, p.files, p.content.debris[0], progress); err != nil {
+	for ; len(p.content.leftovers) > 0 && p.name == p.id(); p.content.leftovers = p.content.leftovers[1:] {
+		if err := p.remove(ctx, p.files, p.content.leftovers[0], progress); err != nil {
 			return err
 		}
 	}

@@ -91,8 +91,8 @@ type Item struct {
 	taken bool
 	// stored and storedTo are Path and To as the record spells them.
 	stored, storedTo string
-	// unplaced says why Path cannot be relied on, if it cannot.
-	unplaced error
+	// pathError says why Path cannot be relied on, if it cannot.
+	pathError error
 	// hiddenIn is where the folder of a hidden file has turned up, if it has been moved.
 	hiddenIn string
 }
@@ -129,8 +129,8 @@ func identify(st fsys.Stat) Identity {
 	return id
 }
 
-// number keeps only what tells the file from others.
-func (id Identity) number() Identity {
+// withoutAttributes keeps only what tells the file from others.
+func (id Identity) withoutAttributes() Identity {
 	return Identity{Inode: id.Inode, Mode: id.Mode, Btime: id.Btime}
 }
 
@@ -140,8 +140,8 @@ func (id Identity) IsDir() bool { return id.Mode&unix.S_IFMT == unix.S_IFDIR }
 // IsRegular reports whether the file is a regular file.
 func (id Identity) IsRegular() bool { return id.Mode&unix.S_IFMT == unix.S_IFREG }
 
-// is reports whether st is the same file, edited or not.
-func (id Identity) is(st fsys.Stat) bool {
+// matches reports whether st is the same file, edited or not.
+func (id Identity) matches(st fsys.Stat) bool {
 	now := identify(st)
 	return id.Mode&unix.S_IFMT == st.Type() && id.Inode == now.Inode && (id.Btime == now.Btime || id.Btime == 0 || now.Btime == 0)
 }
@@ -149,12 +149,12 @@ func (id Identity) is(st fsys.Stat) bool {
 // isAt reports whether the file has this physical path.
 func (id Identity) isAt(path string) bool {
 	st, err := fsys.Lstat(path)
-	return err == nil && id.is(st)
+	return err == nil && id.matches(st)
 }
 
 // resembles also accepts an unedited file under another inode number, as FUSE hands out.
 func (id Identity) resembles(st fsys.Stat) bool {
-	return id.is(st) || (id.Mode == st.Mode && id.Size == st.Size && id.Mtime == st.Mtime.UnixNano())
+	return id.matches(st) || (id.Mode == st.Mode && id.Size == st.Size && id.Mtime == st.Mtime.UnixNano())
 }
 
 // A note is a line of a record that is not an item.

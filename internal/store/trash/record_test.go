@@ -71,7 +71,7 @@ func TestFilesWithoutARecordAreCountedAndNeverDue(t *testing.T) {
 		testenv.Must(t, os.WriteFile(owner+"/"+removal+"/record.jsonl", []byte(record), 0o600))
 		op, err := (&trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}).ByID(t.Context(), removal)
 		testenv.Must(t, err)
-		if files, bytes := op.Totals(); !op.Damaged() || files != 2 || bytes != 8 || op.Due(time.Now().AddDate(100, 0, 0)) {
+		if files, bytes := op.Totals(); !op.IsDamaged() || files != 2 || bytes != 8 || op.IsDue(time.Now().AddDate(100, 0, 0)) {
 			t.Errorf("%q was read as %+v", record, op)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	errAstray     = errors.New("its trash has been moved, and the folder that it came from cannot be found")
+	errOriginLost = errors.New("its trash has been moved, and the folder that it came from cannot be found")
 	errNotInACopy = errors.New("it was not copied with this trash")
 )
 
@@ -26,22 +26,22 @@ func (s *Search) relocate(p *part) {
 	for _, it := range p.content.items {
 		dir, name := fsys.Split(it.stored)
 		switch {
-		case it.unplaced != nil:
+		case it.pathError != nil:
 		case p.isCopy && !fsys.Within(string(it.Path), p.base()):
-			it.unplaced = errNotInACopy
-		case climbs(it.stored):
+			it.pathError = errNotInACopy
+		case leavesBase(it.stored):
 			if _, known := found[dir]; !known {
 				found[dir] = p.findFolder(it)
 			}
 			if found[dir] == "" {
-				it.unplaced = errAstray
+				it.pathError = errOriginLost
 			} else {
 				it.Path = text.Name(fsys.Join(found[dir], name))
 			}
 		}
 		if p.isCopy && it.To != "" && !fsys.Within(string(it.To), p.base()) {
-			it.unplaced = errNotInACopy
-		} else if climbs(it.storedTo) && !it.Was.isAt(string(it.To)) {
+			it.pathError = errNotInACopy
+		} else if leavesBase(it.storedTo) && !it.Was.isAt(string(it.To)) {
 			former := p.formerPaths(it.storedTo)
 			if i := slices.IndexFunc(former, it.Was.isAt); i >= 0 {
 				it.To = text.Name(former[i])
@@ -50,7 +50,7 @@ func (s *Search) relocate(p *part) {
 	}
 }
 
-func climbs(stored string) bool { return stored == ".." || strings.HasPrefix(stored, "../") }
+func leavesBase(stored string) bool { return stored == ".." || strings.HasPrefix(stored, "../") }
 
 // findFolder returns where the folder that held the item is or belongs, or "" if that is unknown.
 func (p *part) findFolder(it *Item) string {
@@ -94,7 +94,7 @@ func (p *part) formerPaths(stored string) (paths []string) {
 		}
 		starts = append(starts, filepath.Clean(arg))
 	}
-	for _, dir := range above(starts) {
+	for _, dir := range withAncestors(starts) {
 		paths = append(paths, filepath.Join(dir, filepath.Join("/", stored)))
 	}
 	return paths

@@ -29,13 +29,13 @@ func (e *removeError) Error() string {
 
 // remove is removeAll for an entry of one of the part's own folders.
 func (p *part) remove(ctx context.Context, fd int, name string, progress *atomic.Int64) error {
-	err := p.orAsOwner(func() error { return removeAll(ctx, fd, name, progress) })
+	err := p.retryAsOwner(func() error { return removeAll(ctx, fd, name, progress) })
 	if !isDenial(err) || !p.squashed {
 		return err
 	}
 	// A removed tree holds its colleagues' trash, which is closed to the part's owner.
 	var st fsys.Stat
-	if err := p.orAsOwner(func() (err error) { st, err = fsys.Fstat(fd); return err }); err != nil {
+	if err := p.retryAsOwner(func() (err error) { st, err = fsys.Fstat(fd); return err }); err != nil {
 		return err
 	}
 	if removeAsOwners(ctx, fd, st, name, progress) != nil {

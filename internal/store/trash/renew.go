@@ -11,13 +11,13 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/mounts"
 )
 
-// renewOlder tells the older operations about the files that op has brought back from another
+// updateOlderMoves tells the older operations about the files that op has brought back from another
 // file system. Those are new inodes, which an older move would not know for its own.
-func (op *Operation) renewOlder(ctx context.Context) {
+func (op *Operation) updateOlderMoves(ctx context.Context) {
 	// now maps a path, as it was at the time of the step being looked at, to the path of the new file.
 	now := map[string]string{}
 	for _, it := range op.all {
-		if it.Kind == Copied && it.Settled && !absent(string(it.Path)) && !it.Was.isAt(string(it.Path)) {
+		if it.Kind == Copied && it.Settled && !isAbsent(string(it.Path)) && !it.Was.isAt(string(it.Path)) {
 			now[string(it.Path)] = string(it.Path)
 		}
 	}
@@ -37,7 +37,7 @@ func (op *Operation) renewOlder(ctx context.Context) {
 				renewed[it.N] = identify(st)
 			}
 		}
-		older.renew(renewed)
+		older.updateIdentities(renewed)
 	}
 }
 
@@ -63,9 +63,9 @@ func stepBack(now map[string]string, move *Item) (present string) {
 	return present
 }
 
-// renew records, by item, the files that now stand for those that op moved. Where
+// updateIdentities records, by item, the files that now stand for those that op moved. Where
 // it cannot, an unchanged file is still known by its size and time.
-func (op *Operation) renew(files map[int]Identity) {
+func (op *Operation) updateIdentities(files map[int]Identity) {
 	if len(files) == 0 {
 		return
 	}
@@ -87,6 +87,6 @@ func (op *Operation) renew(files map[int]Identity) {
 		changed[it.part] = append(changed[it.part], it)
 	}
 	for p, items := range changed {
-		_ = p.orAsOwner(func() error { return p.writeItems(folders{}, items...) })
+		_ = p.retryAsOwner(func() error { return p.writeItems(statCache{}, items...) })
 	}
 }

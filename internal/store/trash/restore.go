@@ -68,7 +68,7 @@ func (r *restorer) restore(path, place string, elsewhere bool) {
 	found := false
 	for _, it := range slices.Backward(r.op.all) {
 		whole := fsys.Within(string(it.Path), path)
-		if !overlap(string(it.Path), path) || !r.op.pending(it) || (!it.Holds() && (!whole || elsewhere)) {
+		if !overlap(string(it.Path), path) || !r.op.isPending(it) || (!it.Holds() && (!whole || elsewhere)) {
 			continue
 		}
 		if whole && !elsewhere {
@@ -112,7 +112,7 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 	if reserved.InPath(dest) {
 		return errors.New("that is inside a trash")
 	}
-	if err := r.permitted(it); err != nil && !elsewhere {
+	if err := r.checkDestination(it); err != nil && !elsewhere {
 		return err
 	}
 	if elsewhere {
@@ -129,11 +129,11 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 		// New folders are no more open than any that the file was behind. The record
 		// may be someone else's, and must not hand out a folder here.
 		sourceDir, _ := fsys.Split(source)
-		like := narrowest(it.way(sourceDir, held.passed))
+		like := effectiveAccess(it.ancestors(sourceDir, held.passed))
 		like.UID, like.Mode = uint32(os.Geteuid()), like.Mode&0o755
 		parent, err = openOrMake(destDir, allLike(like))
 	} else {
-		parent, err = r.openWay(it, destDir, held.passed)
+		parent, err = r.openParent(it, destDir, held.passed)
 	}
 	if err != nil {
 		return err

@@ -54,7 +54,7 @@ func (r *restorer) stageMoved(it *Item, toFD int) {
 			if other.Kind != Copied || other.Settled || dir != source {
 				continue
 			}
-			if st := r.folders.stat(home); (!st.IsDir() || st.SameMount(near)) && absent(string(other.Path)) && !absent(string(other.To)) {
+			if st := r.folders.stat(home); (!st.IsDir() || st.SameMount(near)) && isAbsent(string(other.Path)) && !isAbsent(string(other.To)) {
 				names = append(names, name)
 			}
 		}
@@ -174,7 +174,7 @@ func (r *restorer) copyAs(fromFD int, from string, toFD int, to, scratch string,
 	clean()
 	err = cp("/", []string{fsys.Join(source, from), fsys.Join(dir, scratch)})
 	var partial error
-	if allReadable && errors.Is(err, errUnreadable) && !absent(fsys.Join(dir, scratch)) {
+	if allReadable && errors.Is(err, errUnreadable) && !isAbsent(fsys.Join(dir, scratch)) {
 		partial, err = fmt.Errorf("%w; the rest has been copied", err), nil
 	}
 	if err == nil {

@@ -37,9 +37,9 @@ func (j *Journal) Put(it *Item, dirFD int, name string) error {
 	return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(err))
 }
 
-// Exclude keeps other commands that use the item's store from replacing or removing a file
-// until done is called. What one of them put there after Secure would be lost.
-func (j *Journal) Exclude(it *Item) (done func()) { return it.part.lockStore(unix.LOCK_EX) }
+// LockName keeps other commands that use the item's store from replacing or removing a file
+// until done is called. What one of them put there after Preserve would be lost.
+func (j *Journal) LockName(it *Item) (done func()) { return it.part.lockStore(unix.LOCK_EX) }
 
 func (p *part) lockStore(how int) (unlock func()) {
 	if p.storeLock == nil {
@@ -50,15 +50,15 @@ func (p *part) lockStore(how int) (unlock func()) {
 		p.storeLock = os.NewFile(uintptr(fd), p.store)
 	}
 	// A colleague who holds the lock for ever must not stop all work.
-	if !p.lockIsStuck && !await(p.storeLock, how) {
+	if !p.lockIsStuck && !awaitLock(p.storeLock, how) {
 		p.lockIsStuck = true
 	}
 	return func() { _ = unix.Flock(int(p.storeLock.Fd()), unix.LOCK_UN) }
 }
 
-// Secure makes sure that the file at path survives being replaced. If it can, it
+// Preserve makes sure that the file at path survives being replaced. If it can, it
 // gives the file a second name in the trash, and the file stays. Otherwise it takes it away.
-func (j *Journal) Secure(it *Item, path string) (stays bool, err error) {
+func (j *Journal) Preserve(it *Item, path string) (stays bool, err error) {
 	err = inFolder(path, func(dirFD int, name string) error {
 		if stays = unix.Linkat(dirFD, name, it.part.files, strconv.Itoa(it.N), 0) == nil; !stays {
 			return j.Put(it, dirFD, name)
@@ -69,14 +69,14 @@ func (j *Journal) Secure(it *Item, path string) (stays bool, err error) {
 	return stays, err
 }
 
-// Release reverses Secure if the name is free or still the file's. Otherwise the file stays restorable.
+// Release reverses Preserve if the name is free or still the file's. Otherwise the file stays restorable.
 func (j *Journal) Release(it *Item, path string) {
 	err := inFolder(path, func(dirFD int, name string) error {
 		fd, held, err := locate(j.header.ID, it, dirFD)
 		if err != nil {
 			return err
 		}
-		return putBack(fd, held, dirFD, name)
+		return renameBack(fd, held, dirFD, name)
 	})
 	if err == nil {
 		it.Kept, it.taken = false, false
@@ -94,21 +94,21 @@ func inFolder(path string, do func(dirFD int, name string) error) error {
 	return do(fd, name)
 }
 
-// Done notes that a step has been taken. Put and Secure do so themselves.
+// Done notes that a step has been taken. Put and Preserve do so themselves.
 func (j *Journal) Done(it *Item) {
 	it.taken = true
 	it.part.steps++
 }
 
-// Occupies reports whether one of the operation's stores lies beneath dir.
-func (j *Journal) Occupies(dir string) bool {
+// HasStoreIn reports whether one of the operation's stores lies beneath dir.
+func (j *Journal) HasStoreIn(dir string) bool {
 	return slices.ContainsFunc(j.parts, func(p *part) bool { return fsys.Within(p.store, dir) })
 }
 
-// Arrived notes the outcome of a move across file systems, and reports whether anything got there.
-func (j *Journal) Arrived(it *Item) bool {
+// NoteCopy notes the outcome of a move across file systems, and reports whether anything got there.
+func (j *Journal) NoteCopy(it *Item) bool {
 	st, err := fsys.Lstat(string(it.To))
-	if err == nil && absent(string(it.Path)) {
+	if err == nil && isAbsent(string(it.Path)) {
 		it.Copy = identify(st)
 	}
 	if !isAbsence(err) {

@@ -36,11 +36,11 @@ func (s *Search) Stores(ctx context.Context) []string {
 			walked = append(walked, s.discover(ctx, root)...)
 		}
 	}
-	candidates := storesAt(above(wanted))
+	candidates := storesAt(withAncestors(wanted))
 	if len(s.Trees) > 0 {
 		candidates, walked = append(candidates, walked...), nil
 	}
-	candidates = slices.Concat(candidates, spares(), slices.Sorted(maps.Values(remembered())), storesAt(above(ruled)), storesAt(trashFolders(s.Policy)), walked)
+	candidates = slices.Concat(candidates, fallbackStores(), slices.Sorted(maps.Values(readIndex())), storesAt(withAncestors(ruled)), storesAt(trashFolders(s.Policy)), walked)
 	s.stores = s.oneNameEach(s.existing(candidates))
 	return s.stores
 }
@@ -144,8 +144,8 @@ func (s *Search) physicalTrashFolders() (folders []string) {
 	return folders
 }
 
-// above returns the given paths and all the folders above them, each after those above it.
-func above(paths []string) []string {
+// withAncestors returns the given paths and all the folders above them, each after those above it.
+func withAncestors(paths []string) []string {
 	all := map[string]bool{}
 	for _, path := range paths {
 		for ; !all[path]; path, _ = fsys.Split(path) {

@@ -48,8 +48,8 @@ var (
 type restorer struct {
 	Result
 	op      *Operation
-	trashes []string // the policy's trash folders, physical
-	folders folders  // as they were before the first step
+	trashes []string  // the policy's trash folders, physical
+	folders statCache // as they were before the first step
 	// opened holds the folders that have been made fit to take files back.
 	opened map[string]bool
 	stages stages
@@ -68,7 +68,7 @@ func lockedRestorer(op *Operation, inPlace bool) (*restorer, error) {
 		}
 		return nil, ErrReadOnly
 	}
-	r := &restorer{op: op, folders: folders{}, opened: map[string]bool{}, Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}}}
+	r := &restorer{op: op, folders: statCache{}, opened: map[string]bool{}, Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}}}
 	r.trashes = op.search.physicalTrashFolders()
 	return r, nil
 }
@@ -87,7 +87,7 @@ func (op *Operation) Undo(ctx context.Context) (Result, error) {
 			_ = r.op.parts[0].write(encode(note{Event: eventUndoing}))
 			r.op.undoing = true
 		}
-		r.survey()
+		r.prepareFolders()
 		for _, it := range slices.Backward(r.op.all) {
 			r.undo(it)
 		}
@@ -101,8 +101,8 @@ func (op *Operation) Undo(ctx context.Context) (Result, error) {
 	return r.finish(ctx, err, true)
 }
 
-// survey notes how the items' folders stand, and clears them of what a killed undo has left.
-func (r *restorer) survey() {
+// prepareFolders notes how the items' folders stand, and clears them of what a killed undo has left.
+func (r *restorer) prepareFolders() {
 	for _, it := range r.op.all {
 		dir, _ := fsys.Split(string(it.Path))
 		if _, seen := r.folders[dir]; seen {
@@ -141,8 +141,8 @@ func (r *restorer) reportGaps() {
 
 // finish removes the operation if nothing is left of it. With all, every step has been tried.
 func (r *restorer) finish(ctx context.Context, err error, all bool) (Result, error) {
-	r.op.renewOlder(ctx)
-	whole := len(r.op.Missing)+r.op.lostSteps() == 0 && (all || !slices.ContainsFunc(r.op.all, r.op.pending))
+	r.op.updateOlderMoves(ctx)
+	whole := len(r.op.Missing)+r.op.lostSteps() == 0 && (all || !slices.ContainsFunc(r.op.all, r.op.isPending))
 	if err == nil && len(r.Conflicts) == 0 && whole {
 		r.Remains = r.op.Copy || len(r.op.MissingFree) > 0
 		return r.Result, r.op.discard()
@@ -152,11 +152,11 @@ func (r *restorer) finish(ctx context.Context, err error, all bool) (Result, err
 }
 
 func (r *restorer) undo(it *Item) {
-	if !r.op.pending(it) {
+	if !r.op.isPending(it) {
 		return
 	}
 	before := len(r.Conflicts)
-	err := r.permitted(it)
+	err := r.checkDestination(it)
 	if err == nil {
 		err = r.step(it)
 	}
@@ -166,7 +166,7 @@ func (r *restorer) undo(it *Item) {
 	case len(r.Conflicts) == before:
 		r.Restored, r.Files, r.Bytes = append(r.Restored, it.Path), r.Files+it.Files, r.Bytes+it.Bytes
 		// While an undo runs, absence from the trash says enough.
-		if it.Holds() && (it.Kept || !r.op.undoing) && !r.op.holds(it) {
+		if it.Holds() && (it.Kept || !r.op.undoing) && !r.op.isHeld(it) {
 			it.Settled = true
 			it.update()
 		}
@@ -189,8 +189,8 @@ func (r *restorer) countMerged(it *Item) {
 	}
 }
 
-// lost is the error for a file that has since been moved on, replaced or removed.
-func (r *restorer) lost(it *Item) error {
+// lostError is the error for a file that has since been moved on, replaced or removed.
+func (r *restorer) lostError(it *Item) error {
 	return fmt.Errorf("it is no longer at %s", text.Quote(r.op.Location(it)))
 }
 
@@ -201,20 +201,20 @@ func (r *restorer) conflict(path string, err error) {
 	r.Conflicts = append(r.Conflicts, Conflict{text.Name(path), text.Cause(err), errors.Is(err, errTaken)})
 }
 
-// permitted refuses a place that the item cannot have come from. A person's own
+// checkDestination refuses a place that the item cannot have come from. A person's own
 // record needs no such check, since it can do only what they can.
-func (r *restorer) permitted(it *Item) error {
+func (r *restorer) checkDestination(it *Item) error {
 	base := it.part.base()
 	dir, _ := fsys.Split(string(it.Path))
 	switch path := string(it.Path); {
 	case path == "/" || reserved.InPath(path):
-	case it.unplaced != nil:
+	case it.pathError != nil:
 		// A folder that is closed to the caller would refuse the file under any name.
 		if err := fsys.Access(unix.AT_FDCWD, dir, unix.W_OK); errors.Is(err, unix.EACCES) {
 			return err
 		}
-		return fmt.Errorf("%w; fetch it with 'rmguard trash restore %s --to DIR'", it.unplaced, r.op.ID)
-	case os.Getuid() != 0, fsys.Within(path, base), slices.Contains(r.trashes, base), IsSpare(it.part.store), it.To != "":
+		return fmt.Errorf("%w; fetch it with 'rmguard trash restore %s --to DIR'", it.pathError, r.op.ID)
+	case os.Getuid() != 0, fsys.Within(path, base), slices.Contains(r.trashes, base), IsFallback(it.part.store), it.To != "":
 		return nil
 	case it.Parent.isAt(dir):
 		return nil // the very folder that it left
@@ -232,14 +232,14 @@ func (r *restorer) step(it *Item) error {
 			return err
 		}
 		if err != nil || (it.Kind != Copied && !it.movedTo(st)) || (finished && !it.Copy.resembles(st)) {
-			return r.lost(it)
+			return r.lostError(it)
 		}
 	}
-	if it.Kept && absent(r.op.keptPath(it)) {
-		return fmt.Errorf("%w. If its folder has been moved, move that back, or fetch it with 'rmguard trash restore %s --to DIR'", r.lost(it), r.op.ID)
+	if it.Kept && isAbsent(r.op.keptPath(it)) {
+		return fmt.Errorf("%w. If its folder has been moved, move that back, or fetch it with 'rmguard trash restore %s --to DIR'", r.lostError(it), r.op.ID)
 	}
 	dir, name := fsys.Split(string(it.Path))
-	parent, err := r.openWay(it, dir, nil)
+	parent, err := r.openParent(it, dir, nil)
 	if err != nil {
 		return err
 	}
@@ -270,7 +270,7 @@ func (r *restorer) moveBack(it *Item, parent int, name string) error {
 	case Copied:
 		return r.copyBack(it, from, moved, parent, name)
 	}
-	return putBack(from, moved, parent, name)
+	return renameBack(from, moved, parent, name)
 }
 
 // restoreFolderTimes sets each folder's time back to before the operation,
@@ -280,7 +280,7 @@ func (r *restorer) restoreFolderTimes() {
 	for _, it := range r.op.all {
 		dir, _ := fsys.Split(string(it.Path))
 		was := r.folders.stat(dir)
-		if len(r.Conflicts) > 0 || done[dir] || !it.Parent.is(was) || was.Mtime.After(it.part.recordStat.Mtime) {
+		if len(r.Conflicts) > 0 || done[dir] || !it.Parent.matches(was) || was.Mtime.After(it.part.recordStat.Mtime) {
 			continue
 		}
 		done[dir] = true

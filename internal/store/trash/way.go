@@ -20,7 +20,7 @@ func isTop(stored string) bool {
 }
 
 // folderNotes describes the folders above the items that the record does not know yet.
-func (p *part) folderNotes(folders folders, items []*Item) (notes []note) {
+func (p *part) folderNotes(folders statCache, items []*Item) (notes []note) {
 	if p.noted == nil {
 		p.noted = map[string]bool{}
 	}
@@ -41,49 +41,49 @@ func (p *part) folderNotes(folders folders, items []*Item) (notes []note) {
 	return notes
 }
 
-// A waypoint is a folder above a file, as it was.
-type waypoint struct {
+// A ancestor is a folder above a file, as it was.
+type ancestor struct {
 	path string
 	folderAccess
 }
 
 // wouldShutOutOwner reports whether the folder is missing, and its owner could not write in one that the caller makes.
-func (w waypoint) wouldShutOutOwner() bool {
+func (w ancestor) wouldShutOutOwner() bool {
 	me := uint32(os.Geteuid())
 	shared := w.Mode&0o070 == 0o070 || w.Mode&0o007 == 0o007
-	return me != 0 && w.UID != me && w.UID != 0 && !shared && absent(w.path)
+	return me != 0 && w.UID != me && w.UID != 0 && !shared && isAbsent(w.path)
 }
 
-// way returns the known folders from the outermost down to dir, which held the item or
+// ancestors returns the known folders from the outermost down to dir, which held the item or
 // lies in it. inner describes those that lie in it.
-func (it *Item) way(dir string, inner []waypoint) []waypoint {
-	var way []waypoint
+func (it *Item) ancestors(dir string, inner []ancestor) []ancestor {
+	var way []ancestor
 	path, _ := fsys.Split(string(it.Path))
 	for stored := filepath.Dir(it.stored); stored != "."; stored = filepath.Dir(stored) {
 		if access, known := it.part.content.folders[stored]; known {
-			way = append(way, waypoint{path, access})
+			way = append(way, ancestor{path, access})
 		} else if filepath.Dir(it.stored) == stored {
-			way = append(way, waypoint{path, folderAccess{Identity: it.Parent, guessed: true}})
+			way = append(way, ancestor{path, folderAccess{Identity: it.Parent, guessed: true}})
 		}
 		if path, _ = fsys.Split(path); isTop(stored) {
 			break
 		}
 	}
 	if len(way) == 0 && it.Parent.IsDir() {
-		way = append(way, waypoint{it.part.base(), folderAccess{Identity: it.Parent, guessed: true}})
+		way = append(way, ancestor{it.part.base(), folderAccess{Identity: it.Parent, guessed: true}})
 	}
 	slices.Reverse(way)
-	return slices.DeleteFunc(append(way, inner...), func(w waypoint) bool { return !fsys.Within(dir, w.path) })
+	return slices.DeleteFunc(append(way, inner...), func(w ancestor) bool { return !fsys.Within(dir, w.path) })
 }
 
-// private is the access of a folder of which nothing is known.
-func private() Identity {
+// privateAccess is the access of a folder of which nothing is known.
+func privateAccess() Identity {
 	return Identity{Mode: 0o700, UID: uint32(os.Geteuid()), GID: uint32(os.Getegid())}
 }
 
-// narrowest returns the last folder of a way, as far as it could be reached through the others.
-func narrowest(way []waypoint) Identity {
-	reached := private()
+// effectiveAccess returns the last folder of a way, as far as it could be reached through the others.
+func effectiveAccess(way []ancestor) Identity {
+	reached := privateAccess()
 	for i, w := range way {
 		if len(w.ACL.POSIX) > 0 && w.Mode&othersRead != othersRead {
 			w.Mode &^= 0o070 // a mask, which says nothing of the group
@@ -91,29 +91,29 @@ func narrowest(way []waypoint) Identity {
 		if i == 0 {
 			reached = w.Identity
 		} else {
-			reached = behind(reached, w.Identity)
+			reached = restrictedBy(reached, w.Identity)
 		}
 	}
 	return reached
 }
 
-// openWay opens dir, to put the item or a part of it back. It makes the missing folders
+// openParent opens dir, to put the item or a part of it back. It makes the missing folders
 // as they were, and closes one that has been made again to anyone whom it would let in.
-func (r *restorer) openWay(it *Item, dir string, inner []waypoint) (int, error) {
+func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, error) {
 	if r.opened[dir] {
 		return fsys.OpenPhysical(dir)
 	}
-	way := it.way(dir, inner)
-	if i := slices.IndexFunc(way, waypoint.wouldShutOutOwner); i >= 0 {
+	way := it.ancestors(dir, inner)
+	if i := slices.IndexFunc(way, ancestor.wouldShutOutOwner); i >= 0 {
 		owner, _ := account.ByID(way[i].UID)
 		return -1, fmt.Errorf("%s is gone, and only its owner %s can bring it back and still write in it. Have them do that first, or fetch this with 'rmguard trash restore %s --to DIR'",
 			text.Quote(way[i].path), text.Safe(owner.Name), r.op.ID)
 	}
 	fd, err := openOrMake(dir, func(missing string) folderAccess {
-		if i := slices.IndexFunc(way, func(w waypoint) bool { return w.path == missing }); i >= 0 {
+		if i := slices.IndexFunc(way, func(w ancestor) bool { return w.path == missing }); i >= 0 {
 			return way[i].folderAccess
 		}
-		return folderAccess{Identity: private()}
+		return folderAccess{Identity: privateAccess()}
 	})
 	if err != nil {
 		return -1, err
@@ -127,10 +127,10 @@ func (r *restorer) openWay(it *Item, dir string, inner []waypoint) (int, error) 
 }
 
 // closeRemade narrows the folders of a way that are no longer the same ones, if together they let in a new reader.
-func (r *restorer) closeRemade(base string, way []waypoint) error {
-	var was, now, remade []waypoint
+func (r *restorer) closeRemade(base string, way []ancestor) error {
+	var was, now, remade []ancestor
 	if st, err := fsys.Lstat(base); err == nil && len(way) > 0 && way[0].path != base && fsys.Within(way[0].path, base) {
-		top := waypoint{base, folderAccess{Identity: identify(st)}}
+		top := ancestor{base, folderAccess{Identity: identify(st)}}
 		was, now = append(was, top), append(now, top)
 	}
 	for _, w := range way {
@@ -139,18 +139,18 @@ func (r *restorer) closeRemade(base string, way []waypoint) error {
 			return err
 		}
 		present := w // a change to the same folder is someone's decision
-		if !w.is(st) && w.path != base {
+		if !w.matches(st) && w.path != base {
 			present.folderAccess, remade = folderAccess{Identity: identify(st), ACL: fsys.ACLOf(w.path)}, append(remade, w)
 		}
 		was, now = append(was, w), append(now, present)
 	}
-	if len(remade) == 0 || newReaders(narrowest(was), narrowest(now)) == 0 {
+	if len(remade) == 0 || newReaders(effectiveAccess(was), effectiveAccess(now)) == 0 {
 		return nil
 	}
 	for _, w := range remade {
 		fd, err := openPhysicalDir(w.path)
 		if err == nil {
-			err = r.adopt(fd, w.path, w.folderAccess, false)
+			err = r.restrictFolder(fd, w.path, w.folderAccess, false)
 			fsys.Close(fd)
 		}
 		if err != nil {

@@ -33,7 +33,7 @@ type opener func(caller *account.Caller, b policy.Backup, create bool) (int, err
 // openShared opens the folder in which everyone looks for b's records.
 func openShared(_ *account.Caller, b policy.Backup, create bool) (int, error) {
 	if b.Records == "" {
-		return store.Sub(fsys.Join(b.Of, reserved.Store), folder, create)
+		return store.OpenFolder(fsys.Join(b.Of, reserved.Store), folder, create)
 	}
 	if create && os.Mkdir(b.Records, 0o755) == nil {
 		_ = os.Chmod(b.Records, 0o755) // past the umask; Save reports a folder that cannot be used
