@@ -2,19 +2,22 @@ package text
 
 import (
 	"errors"
-	"math"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+	"unicode"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
-// sizePrefixes are the steps above a byte. go-humanize would do this job, but it
-// builds tables at start-up, which every rm would pay for.
-const sizePrefixes = "kMGTPE"
+const day = 24 * time.Hour
 
-// Size formats a byte count in decimal units: "9.8 GB".
+// Size formats a byte count in decimal units: "9.8 GB". It is not humanize.Bytes, which
+// prints "1000 kB" in place of "1.0 MB", and rounds halves the other way.
 func Size(bytes int64) string {
+	const prefixes = "kMGTPE"
 	if bytes < 1000 {
 		return strconv.FormatInt(max(bytes, 0), 10) + " B"
 	}
@@ -26,50 +29,32 @@ func Size(bytes int64) string {
 	if amount < 9.95 {
 		decimals = 1
 	}
-	return strconv.FormatFloat(amount, 'f', decimals, 64) + " " + sizePrefixes[step:step+1] + "B"
+	return strconv.FormatFloat(amount, 'f', decimals, 64) + " " + prefixes[step:step+1] + "B"
 }
 
 // Files formats a number of files with their size: "912 files, 9.4 GB".
 func Files(n, bytes int64) string { return Plural(n, "file") + ", " + Size(bytes) }
 
 // SizeUnit returns the bytes in a unit such as "GB", "g" or "GiB". No unit means bytes.
+// The number before it is for CutNumber, because humanize reads "1,5 GB" as 15 GB.
 func SizeUnit(unit string) (float64, bool) {
-	unit = strings.TrimSpace(strings.ToLower(unit))
-	if unit == "" || unit == "b" || unit == "byte" || unit == "bytes" {
+	if word := strings.ToLower(strings.TrimSpace(unit)); word == "byte" || word == "bytes" {
 		return 1, true
 	}
-	base := 1000.0
-	prefix, binary := strings.CutSuffix(strings.TrimSuffix(unit, "b"), "i")
-	if binary {
-		base = 1024
-	}
-	step := strings.Index(strings.ToLower(sizePrefixes), prefix)
-	return math.Pow(base, float64(step+1)), len(prefix) == 1 && step >= 0
+	bytes, err := humanize.ParseBytes("1 " + unit)
+	return float64(bytes), err == nil
 }
 
 // Count formats a number with thousands separators: "104,212".
-func Count(n int64) string {
-	digits := strconv.FormatInt(n, 10)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func Count(n int64) string { return humanize.Comma(n) }
 
 // Plural counts a noun: "1 file", "3 files", "2 entries".
 func Plural(n int64, noun string) string {
-	switch {
-	case n == 1:
-	case noun == "person":
-		noun = "people"
-	case len(noun) > 1 && noun[len(noun)-1] == 'y' && !strings.Contains("aeiou", noun[len(noun)-2:len(noun)-1]):
-		noun = noun[:len(noun)-1] + "ies"
-	case strings.HasSuffix(noun, "ch") || strings.HasSuffix(noun, "s"):
-		noun += "es"
-	default:
-		noun += "s"
+	irregular := ""
+	if noun == "person" {
+		irregular = "people"
 	}
-	return Count(n) + " " + noun
+	return english.Plural(int(n), noun, irregular)
 }
 
 // Duration formats d in the largest unit that is exact or fits twice:
@@ -78,7 +63,7 @@ func Duration(d time.Duration) string {
 	for _, u := range []struct {
 		size time.Duration
 		name string
-	}{{24 * time.Hour, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}} {
+	}{{day, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}} {
 		if d == u.size || d >= 2*u.size {
 			return Plural(int64(d/u.size), u.name)
 		}
@@ -103,4 +88,63 @@ func Cause(err error) string {
 	}
 	s := errno.Error()
 	return strings.ToUpper(s[:1]) + s[1:]
+}
+
+// CutNumber splits "1,500.5 GB" into 1500.5 and "GB". A comma, an underscore or a space must be
+// followed by three digits, so that the decimal comma of "1,5 GB" is not read as 15.
+func CutNumber(s string) (n float64, rest string, ok bool) {
+	end := leadingDigits(s)
+	number, rest := s[:end], s[end:]
+	mayHaveGroups := end > 0 && end <= 3 && number[0] != '0'
+	for mayHaveGroups && strings.IndexAny(rest, ",_ ") == 0 && leadingDigits(rest[1:]) == 3 {
+		number, rest = number+rest[1:4], rest[4:]
+	}
+	if strings.HasPrefix(rest, ".") {
+		end = 1 + leadingDigits(rest[1:])
+		number, rest = number+rest[:end], rest[end:]
+	}
+	n, err := strconv.ParseFloat(number, 64)
+	return n, strings.TrimSpace(rest), err == nil
+}
+
+func leadingDigits(s string) int { return len(s) - len(strings.TrimLeft(s, "0123456789")) }
+
+func durationUnit(word string) time.Duration {
+	switch word {
+	case "s", "sec", "secs", "second", "seconds":
+		return time.Second
+	case "m", "min", "mins", "minute", "minutes":
+		return time.Minute
+	case "h", "hr", "hrs", "hour", "hours":
+		return time.Hour
+	case "d", "day", "days":
+		return day
+	case "w", "wk", "wks", "week", "weeks":
+		return 7 * day
+	case "mo", "month", "months":
+		return 30 * day
+	case "y", "yr", "yrs", "year", "years":
+		return 365 * day
+	}
+	return 0
+}
+
+// ParseDuration reads "0", "hour", "2 weeks" and "1h30m".
+func ParseDuration(s string) (time.Duration, bool) {
+	s = strings.ToLower(strings.TrimSpace(s))
+	if unit := durationUnit(s); s == "0" || unit != 0 && len(s) > 2 {
+		return unit, true
+	}
+	var total float64
+	for s != "" {
+		n, rest, ok := CutNumber(s)
+		s = strings.TrimLeftFunc(rest, unicode.IsLetter)
+		unit := durationUnit(rest[:len(rest)-len(s)])
+		total += n * float64(unit)
+		if !ok || unit == 0 || total > float64(100*365*day) {
+			return 0, false
+		}
+		s = strings.TrimSpace(strings.TrimPrefix(s, ", "))
+	}
+	return time.Duration(total), true
 }

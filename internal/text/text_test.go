@@ -31,7 +31,7 @@ func TestForms(t *testing.T) {
 		{text.SafeLines("a\r\nb"), "a\\r\nb"},
 		{text.Size(9_800_000_000), "9.8 GB"},
 		{text.Size(999) + text.Size(1000) + text.Size(9_960) + text.Size(999_600) + text.Size(math.MaxInt64), "999 B1.0 kB10 kB1.0 MB9.2 EB"},
-		{fmt.Sprint(text.SizeUnit("GiB")) + fmt.Sprint(text.SizeUnit("k")) + fmt.Sprint(text.SizeUnit("ib")), "1.073741824e+09 true1000 true1024 false"},
+		{fmt.Sprint(text.SizeUnit("GiB")) + fmt.Sprint(text.SizeUnit("k")) + fmt.Sprint(text.SizeUnit("ib")), "1.073741824e+09 true1000 true0 false"},
 		{text.Count(999) + " " + text.Count(-123456) + " " + text.Count(1234567), "999 -123,456 1,234,567"},
 		{text.Plural(1, "entry") + text.Plural(1204, "entry") + text.Plural(2, "day"), "1 entry1,204 entries2 days"},
 		{text.Duration(14 * 24 * time.Hour), "14 days"},
