@@ -14,9 +14,6 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-// maxLinks is how many links one path may lead through, as in Linux.
-const maxLinks = 40
-
 // NamedStores returns the stores that rules name with "trash", which may lie outside their trees.
 func NamedStores(pol *policy.Policy) []string {
 	var stores []string
@@ -97,24 +94,18 @@ func spellings(typed string) []string {
 		}
 	}
 	var found []string
-	for rest := strings.Split(typed, "/"); len(rest) > 0; {
-		// Join may clean, because no link is left in at.
-		next := filepath.Join(at, rest[0])
-		rest = rest[1:]
-		target, err := os.Readlink(next)
-		if err != nil || len(found) >= maxLinks {
-			at = next
-			continue
+	links := 0
+	// Past the limit a link counts as a plain name, so this cannot fail.
+	end, _ := fsys.FollowLinks(at, typed, func(path, rest string) (string, error) {
+		target, err := os.Readlink(path)
+		if err != nil || links == fsys.MaxLinks {
+			return "", nil
 		}
-		if slices.Contains(rest, "..") {
-			found = append(found, "")
-		} else {
-			found = append(found, filepath.Join(next, strings.Join(rest, "/")))
+		links++
+		if !slices.Contains(strings.Split(rest, "/"), "..") {
+			found = append(found, filepath.Join(path, rest))
 		}
-		if filepath.IsAbs(target) {
-			at = "/"
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return slices.DeleteFunc(distinct(append(found, at)), func(path string) bool { return path == "" })
+		return target, nil
+	})
+	return distinct(append(found, end))
 }
