@@ -3,7 +3,6 @@ package check
 import (
 	"os"
 	"path"
-	"strings"
 
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
@@ -124,35 +123,23 @@ type link struct {
 	exists bool
 }
 
-// maxLinks is the kernel's limit for one path.
-const maxLinks = 40
-
 func (h *history) route(name string) route {
-	r := route{end: "/"}
-	for links := 0; name != ""; {
-		var next string
-		next, name, _ = strings.Cut(name, "/")
-		// The end so far is physical, so its ".." is its parent.
-		stop := path.Join(r.end, next)
-		if next == "" || next == "." || next == ".." {
-			r.end = stop
-			continue
-		}
+	var r route
+	links := 0
+	// Past the limit a link counts as a plain name, so this cannot fail.
+	r.end, _ = fsys.FollowLinks("/", name, func(stop, _ string) (string, error) {
 		l := h.readLink(stop)
 		r.stops = append(r.stops, stop)
 		r.special = r.special || stop == "/proc" || stop == "/dev/fd"
-		switch {
-		case !l.exists:
-			r.end, r.missing = stop, append(r.missing, stop)
-		case l.target == "" || links == maxLinks || r.special:
-			r.end = stop
-		default:
-			if links++; path.IsAbs(l.target) {
-				r.end = "/"
-			}
-			name = l.target + "/" + name
+		if !l.exists {
+			r.missing = append(r.missing, stop)
 		}
-	}
+		if l.target == "" || links == fsys.MaxLinks || r.special {
+			return "", nil
+		}
+		links++
+		return l.target, nil
+	})
 	return r
 }
 
