@@ -7,46 +7,28 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
-const maxLinks = 40
-
 // findAfterMoves is find for the disk as it will be once the earlier sources
 // have arrived. In "mv link d/link/f d" the second source is missing at first,
 // and is a file behind the link by the time mv reaches it. The result is the
 // file's present path.
 func (m *mover) findAfterMoves(operand string) (file, bool) {
-	at := m.Cwd
-	if strings.HasPrefix(operand, "/") {
-		at = "/"
-	}
-	if at == "" || !m.detours || !strings.Contains(operand, "/") {
+	if !m.detours || !strings.Contains(operand, "/") {
 		return file{}, false
 	}
-	rest := strings.Split(operand, "/")
-	for links := 0; len(rest) > 0; {
-		name := rest[0]
-		rest = rest[1:]
-		switch name {
-		case "", ".":
-			continue
-		case "..":
-			at, _ = fsys.Split(at)
-			continue
-		}
-		next := fsys.Join(at, name)
-		target, err := os.Readlink(m.present(next))
-		switch {
-		case !m.saw(operand, err) || len(rest) == 0:
-			at = next
-		case links == maxLinks:
-			return file{}, false
-		default:
-			if links++; strings.HasPrefix(target, "/") {
-				at = "/"
-			}
-			rest = append(strings.Split(target, "/"), rest...)
-		}
+	if m.Cwd == "" && operand[0] != '/' {
+		return file{}, false
 	}
-	return m.find(m.present(at))
+	physical, err := fsys.FollowLinks(m.Cwd, operand, func(path, rest string) (string, error) {
+		target, err := os.Readlink(m.present(path))
+		if !m.saw(operand, err) || rest == "" {
+			return "", nil
+		}
+		return target, nil
+	})
+	if err != nil {
+		return file{}, false
+	}
+	return m.find(m.present(physical))
 }
 
 // present maps a path after the moves so far to where that file is now.

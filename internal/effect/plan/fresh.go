@@ -40,7 +40,7 @@ func (b *builder) refreshIn(dir, name string, last bool) {
 		b.refreshLinks(dir)
 	}
 	// A folder that is refreshed may turn out to be a link, which leads through other folders.
-	for range maxLinks {
+	for range fsys.MaxLinks {
 		path, ok := b.resolve(dir)
 		if !ok {
 			return
@@ -77,30 +77,29 @@ func (b *builder) refreshLinks(dir string) {
 	if !b.disk.MountsNFS() {
 		return
 	}
-	at, names := "/", strings.Split(dir, "/")
+	start, path := "/", dir
 	if !strings.HasPrefix(dir, "/") {
-		at, _ = b.resolve(".")
+		var ok bool
+		if start, ok = b.resolve("."); !ok {
+			return
+		}
 	}
-	for links := 0; len(names) > 0 && at != "" && links < maxLinks; {
-		path := filepath.Join(at, names[0])
-		names = names[1:]
+	if first, _, _ := strings.Cut(dir, "/"); isDot(first) {
+		// The client's name for that folder may be stale too, so it is looked up like the others.
+		start, path = fsys.Split(filepath.Join(start, first))
+		path += dir[len(first):]
+	}
+	_, _ = fsys.FollowLinks(start, path, func(path, _ string) (string, error) {
 		target, err := os.Readlink(path)
 		if !errors.Is(err, unix.EINVAL) && b.disk.Refresh(path, true) {
 			delete(b.folders, dir)
 			target, err = os.Readlink(path)
 		}
-		switch {
-		case errors.Is(err, unix.EINVAL): // not a link
-			at = path
-		case err != nil:
-			return
-		default:
-			if links++; strings.HasPrefix(target, "/") {
-				at = "/"
-			}
-			names = append(strings.Split(target, "/"), names...)
+		if errors.Is(err, unix.EINVAL) { // not a link
+			return "", nil
 		}
-	}
+		return target, err
+	})
 }
 
 // lostFolder returns why a folder that exists has no path, or nil if that does not matter.
