@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 // A survey is what one look at a script's tree tells, before any path is followed.
@@ -117,7 +118,8 @@ func (s survey) lookalike(name string) (best string) {
 	return best
 }
 
-// nearlyEqual allows one letter added, dropped or changed, or two swapped.
+// nearlyEqual allows one letter added, dropped or changed, or two swapped. It measures only
+// the part that differs, since that takes quadratic time and a script's names may be of any length.
 func nearlyEqual(a, b string) bool {
 	for a != "" && b != "" && a[0] == b[0] {
 		a, b = a[1:], b[1:]
@@ -125,5 +127,5 @@ func nearlyEqual(a, b string) bool {
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
-	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+	return max(len(a), len(b)) <= 2 && text.EditDistance(a, b) <= 1
 }
