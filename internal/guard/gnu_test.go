@@ -4,12 +4,16 @@ import (
 	"flag"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 	"github.com/rmguard/rmguard/parse/argv"
 )
+
+// followedRelease is the release of coreutils that rmguard follows inside a tree.
+const followedRelease = "9.1"
 
 var scenes = flag.Uint64("scenes", 120, "how many random commands to compare with GNU's")
 
@@ -21,7 +25,7 @@ func compare(t *testing.T, e *testenv.Env, seed uint64, guarded bool) (*testenv.
 	testenv.NewScene(t, seed, e.Path("ours"), true)
 	e = e.Unprivileged()
 	before := testenv.Snapshot(t, e.Path("ours"))
-	real, _ := testenv.GNU(t, s.Tool)
+	real, release := testenv.GNU(t, s.Tool)
 	run := func(tree, path string) testenv.Result {
 		cmd := e.In(filepath.Join(tree, s.Cwd)).Command(path, s.Args...)
 		cmd.Args[0], cmd.Stdin = s.Tool, strings.NewReader(s.Input)
@@ -29,8 +33,14 @@ func compare(t *testing.T, e *testenv.Env, seed uint64, guarded bool) (*testenv.
 	}
 	want, got := run("gnu", real), run("ours", s.Tool)
 	diff := testenv.Diff(testenv.Snapshot(t, e.Path("gnu")), testenv.Snapshot(t, e.Path("ours")))
-	if (got != want || diff != "") && (!guarded || !knownDifference(s, want, got, diff)) {
-		t.Fatalf("seed %d: %s %q\nGNU:  %+v\nours: %+v\n%s", seed, s.Tool, s.Args, want, got, diff)
+	same := got == want && diff == ""
+	if guarded && release != followedRelease {
+		// Other releases word their errors and questions differently.
+		sameCode := got.Code == want.Code || exitCodeDiffersIn(release, s)
+		same = sameCode && got.Stdout == want.Stdout && diff == ""
+	}
+	if excused := guarded && knownDifference(s, want, got, diff); !same && !excused {
+		t.Fatalf("seed %d: %s %s %q\nGNU:  %+v\nours: %+v\n%s", seed, s.Tool, release, s.Args, want, got, diff)
 	}
 	return e, before
 }
@@ -41,6 +51,20 @@ func knownDifference(s testenv.Scene, gnu, ours testenv.Result, diff string) boo
 	misplacedBackup := cmd.Backup == argv.BackupExisting && strings.Contains(diff, cmd.Suffix+`": want`)
 	backupOfItself := cmd.Backup != argv.BackupNone && strings.Contains(ours.Stderr, "are the same file")
 	return cmd.Invalid || misplacedBackup || backupOfItself || strings.Contains(gnu.Stderr, "will not create hard link")
+}
+
+// exitCodeDiffersIn reports whether mv of that release is known to end the scene with another code than 9.1's.
+func exitCodeDiffersIn(release string, s testenv.Scene) bool {
+	cmd := argv.Parse(s.Tool, s.Args, nil)
+	switch {
+	case s.Tool != "mv":
+		return false
+	case cmd.Update == argv.UpdateNone:
+		// 9.2 to 9.4 fail when -n skips a file, and 8 looks at the operands in another order.
+		return strings.HasPrefix(release, "8.") || slices.Contains([]string{"9.2", "9.3", "9.4"}, release)
+	}
+	// Later releases take an empty destination for the working directory, which -u may find newer.
+	return cmd.Update == argv.UpdateOlder && cmd.Operands[len(cmd.Operands)-1] == ""
 }
 
 func eachScene(t *testing.T, test func(*testing.T, uint64)) {
@@ -63,16 +87,8 @@ func TestOutsideTreesNobodyCanTell(t *testing.T) {
 	})
 }
 
-// needRelease skips on later releases, which word some messages differently.
-func needRelease(t *testing.T) {
-	if _, version := testenv.GNU(t, "mv"); version != "9.1" {
-		t.Skip("the guarded path follows coreutils 9.1, and this is", version)
-	}
-}
-
 // With half the names scratch, commands mix what the real program gets with what it must not.
 func TestBesideScratchItIsGNU(t *testing.T) {
-	needRelease(t)
 	eachScene(t, func(t *testing.T, seed uint64) {
 		e := testenv.New(t)
 		e.Policy("version: 1\nprotect:\n  - path: $DIR/ours\n    scratch: [a, c, 'b~']\n    " + unattended)
@@ -81,7 +97,6 @@ func TestBesideScratchItIsGNU(t *testing.T) {
 }
 
 func TestInsideTreesItIsGNUAndCanBeUndone(t *testing.T) {
-	needRelease(t)
 	eachScene(t, func(t *testing.T, seed uint64) {
 		e := testenv.New(t)
 		e.Policy("version: 1\nprotect:\n  - path: $DIR/ours\n    " + unattended)

@@ -10,14 +10,18 @@ import (
 	"time"
 )
 
-// GNU returns the path of GNU's own rm or mv, and its version.
+// GNU returns the path of GNU's own rm or mv, and its version. It looks where the shim does: on PATH first.
 func GNU(t testing.TB, tool string) (path, version string) {
 	t.Helper()
-	for _, dir := range []string{"/usr/bin/", "/bin/"} {
-		out, _ := exec.Command(dir+tool, "--version").Output()
+	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":/usr/bin:/bin") {
+		path := dir + "/" + tool
+		if target, _ := filepath.EvalSymlinks(path); filepath.Base(target) == "rmguard" || !filepath.IsAbs(dir) {
+			continue
+		}
+		out, _ := exec.Command(path, "--version").Output()
 		first, _, _ := strings.Cut(string(out), "\n")
 		if _, version, ok := strings.Cut(first, "(GNU coreutils) "); ok {
-			return dir + tool, version
+			return path, version
 		}
 	}
 	Unavailable(t, "GNU "+tool+" is not installed")
