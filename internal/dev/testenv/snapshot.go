@@ -7,13 +7,15 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
-
-	"github.com/rmguard/rmguard/internal/sys/fsys"
-	"github.com/rmguard/rmguard/internal/sys/reserved"
 )
+
+// reservedName matches the names of stores, and of removed files that are kept in place.
+var reservedName = regexp.MustCompile(`^\.rmguard($|-[0-9]+$|-kept-)`)
 
 // Snapshot describes everything beneath dir except stores, by relative path: mode
 // and owner, and for what is not a directory its time and content.
@@ -26,27 +28,34 @@ func Snapshot(t testing.TB, dir string) map[string]string {
 			return nil
 		case err != nil:
 			return err
-		case reserved.IsName(d.Name()) && d.IsDir():
+		case reservedName.MatchString(d.Name()) && d.IsDir():
 			return filepath.SkipDir
-		case reserved.IsName(d.Name()):
+		case reservedName.MatchString(d.Name()):
 			return nil
 		}
-		st, err := fsys.Lstat(path)
-		about := fmt.Sprintf("%o %d:%d", st.Mode, st.UID, st.GID)
-		if st.IsLink() {
-			target, _ := os.Readlink(path)
-			about += " -> " + target
-		} else if st.IsRegular() {
-			content, _ := os.ReadFile(path)
-			about += fmt.Sprintf(" %d %.6x", st.Mtime.UnixNano(), sha256.Sum256(content))
-		}
-		tree[strings.TrimPrefix(path, dir+"/")] = about
+		tree[strings.TrimPrefix(path, dir+"/")], err = describeFile(path)
 		if os.IsPermission(err) {
 			return nil
 		}
 		return err
 	}))
 	return tree
+}
+
+func describeFile(path string) (string, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return "unreadable", err
+	}
+	st := info.Sys().(*syscall.Stat_t)
+	about := fmt.Sprintf("%o %d:%d", st.Mode, st.Uid, st.Gid)
+	if target, err := os.Readlink(path); err == nil {
+		about += " -> " + target
+	} else if info.Mode().IsRegular() {
+		content, _ := os.ReadFile(path)
+		about += fmt.Sprintf(" %d %.6x", info.ModTime().UnixNano(), sha256.Sum256(content))
+	}
+	return about, nil
 }
 
 // Diff lists the differences between two snapshots. It is empty if there are none.
