@@ -87,7 +87,8 @@ func runDrills(cmd *cobra.Command, names []string, o backup.Options, asJSON bool
 		if err != nil {
 			return errors.New("interrupted; the last record of " + text.Safe(b.Name) + " still stands")
 		}
-		if results = append(results, res); !asJSON {
+		results = append(results, res)
+		if !asJSON {
 			res.Print(cmd.OutOrStdout())
 		}
 		if res.RecordError != "" {
@@ -114,7 +115,8 @@ func backupsNamed(declared []policy.Backup, names []string) ([]policy.Backup, er
 	var known []string
 	var chosen []policy.Backup
 	for _, b := range declared {
-		if known = append(known, b.Name); len(names) == 0 || slices.Contains(names, b.Name) {
+		known = append(known, b.Name)
+		if len(names) == 0 || slices.Contains(names, b.Name) {
 			chosen = append(chosen, b)
 		}
 	}
@@ -170,7 +172,8 @@ or was never verified.`,
 			if len(report.Backups) == 0 {
 				return refusal(errors.New(noBackups))
 			}
-			if len(report.Problems()) > 0 || strict && slices.ContainsFunc(report.Trees, func(s backup.Spread) bool { return !s.Met }) {
+			unmet := slices.ContainsFunc(report.Trees, func(t backup.TreeStatus) bool { return !t.Met })
+			if !report.AllVerified() || strict && unmet {
 				return errFinding
 			}
 			return nil

@@ -91,7 +91,7 @@ func wantHonestCover(t *testing.T, s studio) {
 		if st, _ := fsys.Lstat(path); st.IsRegular() && c.Covered(path, st) {
 			covered++
 			live, _ := os.ReadFile(path)
-			if kept, err := os.ReadFile(s.Path("snaps/1") + path[len(s.Path("show")):]); err != nil || string(kept) != string(live) {
+			if saved, err := os.ReadFile(s.Path("snaps/1") + path[len(s.Path("show")):]); err != nil || string(saved) != string(live) {
 				t.Errorf("%q is said to be covered", path)
 			}
 		}

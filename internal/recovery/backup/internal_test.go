@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -40,9 +41,9 @@ func TestDateFolder(t *testing.T) {
 
 func TestEqualTimes(t *testing.T) {
 	const live = 1_700_000_000_123_456_789
-	for kept, want := range map[int64]bool{live: true, live - 89: true, live - 123_456_789: true, live + 1: true, live + 2: false, live - 1e9: false, live - 1_123_456_789: false} {
-		if equalTimes(live, kept) != want {
-			t.Errorf("%d: want %v", kept, want)
+	for saved, want := range map[int64]bool{live: true, live - 89: true, live - 123_456_789: true, live + 1: true, live + 2: false, live - 1e9: false, live - 1_123_456_789: false} {
+		if equalTimes(live, saved) != want {
+			t.Errorf("%d: want %v", saved, want)
 		}
 	}
 }
@@ -123,11 +124,24 @@ func TestDevicesThatFailTogether(t *testing.T) {
 }
 
 func TestSpreadCountsOnlyWhatIsIndependent(t *testing.T) {
-	on := func(device string, remote bool) Standing {
-		return Standing{Of: "/show", State: record.Verified, Offsite: true, last: record.Record{LiveDevice: "live", Device: device, Remote: remote}}
+	on := func(device string, remote bool) BackupStatus {
+		return BackupStatus{Of: "/show", State: record.Verified, Offsite: true, last: record.Record{LiveDevice: "live", Device: device, Remote: remote}}
 	}
-	got := spreadOf("/show/a", []Standing{on("live", false), on("x", false), on("x", false), on("y", true), {Of: "/show", State: record.Failed}})
-	if !got.Met || got.Copies.Measured != 5 || got.Devices != (Part{2, 1, 2}) || got.Offsite.Declared != 3 || len(got.Notes) != 3 {
+	got := treeStatusOf("/show/a", []BackupStatus{on("live", false), on("x", false), on("x", false), on("y", true), {Of: "/show", State: record.Failed}})
+	if !got.Met || got.Copies.Measured != 5 || got.Devices != (Requirement{2, 1, 2}) || got.Offsite.Declared != 3 || len(got.Notes) != 3 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestResticIsFoundOnTheCallersPath(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	testenv.Must(t, os.WriteFile("restic", nil, 0o755))
+	for searchPath, want := range map[string]string{
+		dir + "/none:" + dir: dir + "/restic", "": "not on PATH", dir + "/none": "not on PATH", ":" + dir: "relative to current directory",
+	} {
+		if program, err := findRestic(searchPath); !strings.Contains(fmt.Sprint(program, err), want) {
+			t.Errorf("%q: got %q, %v", searchPath, program, err)
+		}
 	}
 }

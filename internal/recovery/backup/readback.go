@@ -19,29 +19,30 @@ import (
 // because their times leave a question. One chmod -R raises it for all of them.
 const extraFactor = 5
 
-// choice is what a drill reads back.
-type choice struct {
+// selection is what a drill reads back.
+type selection struct {
 	files []*file
-	// sample of the pool of listed files were drawn at random; the rest are read for cause.
+	// sample is how many were drawn at random from the pool of listed files; the rest are read because they are in doubt.
 	sample, pool int
 }
 
-// choose picks the files that were damaged last time, some that are undecided
-// or odd, and a random sample of those that look right. A size of 0 takes all.
-func choose(files []*file, size int, damaged []record.PathHash) choice {
+// selectFiles picks the files that were damaged last time, some that are undecided
+// or suspicious, and a random sample of those that look right. A size of 0 takes all.
+func selectFiles(files []*file, size int, damaged []record.PathHash) selection {
 	wasDamaged := map[record.PathHash]bool{}
 	for _, hash := range damaged {
 		wasDamaged[hash] = true
 	}
-	var c choice
-	var pool, questions []*file
+	var c selection
+	var pool, inDoubt []*file
 	for _, f := range files {
+		f.wasDamaged = len(damaged) > 0 && wasDamaged[record.HashPath(f.rel)]
 		switch {
-		case f.live.kind == special || f.standing != listed && f.standing != undecided:
-		case len(damaged) > 0 && wasDamaged[record.HashPath(f.rel)]:
+		case f.live.kind == special || f.state != listed && f.state != undecided:
+		case f.wasDamaged:
 			c.files = append(c.files, f)
-		case f.standing == undecided:
-			questions = append(questions, f)
+		case f.state == undecided:
+			inDoubt = append(inDoubt, f)
 		default:
 			pool = append(pool, f)
 		}
@@ -52,29 +53,25 @@ func choose(files []*file, size int, damaged []record.PathHash) choice {
 	c.pool, c.sample = len(pool), min(size, len(pool))
 	c.files = append(c.files, draw(pool, size)...)
 	for _, f := range pool[c.sample:] {
-		if f.odd {
-			questions = append(questions, f)
+		if f.suspicious {
+			inDoubt = append(inDoubt, f)
 		}
 	}
-	c.files = append(c.files, draw(questions, extraFactor*min(size, len(questions)))...)
+	c.files = append(c.files, draw(inDoubt, extraFactor*min(size, len(inDoubt)))...)
 	return c
 }
 
-// draw moves up to n files, at random, to the front of from and returns them.
+// draw shuffles from, and returns up to n files at its front.
 func draw(from []*file, n int) []*file {
-	n = min(n, len(from))
-	for i := range n {
-		j := i + rand.IntN(len(from)-i)
-		from[i], from[j] = from[j], from[i]
-	}
-	return from[:n]
+	rand.Shuffle(len(from), func(i, j int) { from[i], from[j] = from[j], from[i] })
+	return from[:min(n, len(from))]
 }
 
 // damageBound returns the share of damaged files that a clean random sample of
 // n rules out with 95% confidence.
 func damageBound(n int) float64 { return 1 - math.Pow(0.05, 1/float64(n)) }
 
-// comparer holds restored files against the live ones.
+// comparer compares restored files with the live ones.
 type comparer struct {
 	live     string
 	progress *Progress
@@ -84,54 +81,54 @@ type comparer struct {
 
 const chunk = 256 << 10
 
-// errLive marks a failure to read the live file, which is not the backup's.
-type errLive struct{ error }
+// liveError marks a failure to read the live file, which is not the backup's.
+type liveError struct{ error }
 
-func (e errLive) Unwrap() error { return e.error }
+func (e liveError) Unwrap() error { return e.error }
 
 func (c *comparer) damaged() bool { return c.faults.Load() > 0 }
 
-func (c *comparer) receive(f *file, kept io.Reader, err error) {
+func (c *comparer) receive(f *file, saved io.Reader, err error) {
 	// A source may try a file again, and the last try counts.
-	if f.standing == faulty {
+	if f.state == faulty {
 		c.faults.Add(-1)
 	} else {
 		c.progress.add(1, 0)
 	}
 	at := int64(-1)
 	if err == nil {
-		at, err = c.firstDifference(f, kept)
+		at, err = c.firstDifference(f, saved)
 	}
-	_, liveFailed := errors.AsType[errLive](err)
+	_, liveFailed := errors.AsType[liveError](err)
 	switch {
 	case err != nil && !liveFailed:
-		f.blame(Unreadable, "cannot be read from the backup: "+text.Cause(err))
+		f.setFault(Unreadable, "cannot be read from the backup: "+text.Cause(err))
 	case !unchanged(c.live, f):
-		f.standing = pending
+		f.state = pending
 	case liveFailed:
-		f.blame(Unchecked, "cannot be compared, because the live file cannot be read: "+text.Cause(err))
+		f.setFault(Unchecked, "cannot be compared, because the live file cannot be read: "+text.Cause(err))
 	case at < 0:
-		f.standing = proven
-	case f.blameless && equalTimes(f.live.mtime, f.kept.mtime):
-		f.standing = doubtful
-	case f.blameless:
-		f.standing = pending
+		f.state = equal
+	case f.maybeChanged && equalTimes(f.live.mtime, f.saved.mtime):
+		f.state = doubtful
+	case f.maybeChanged:
+		f.state = pending
 	case f.live.kind == link:
-		f.blame(Differs, "is a link whose target differs in the backup")
+		f.setFault(Differs, "is a link whose target differs in the backup")
 	default:
-		f.blame(Differs, fmt.Sprintf("has the right size in the backup, but its content differs from byte %d on", at))
+		f.setFault(Differs, fmt.Sprintf("has the right size in the backup, but its content differs from byte %d on", at))
 	}
-	if f.standing == faulty {
+	if f.state == faulty {
 		c.faults.Add(1)
 	}
 	f.read = true
 }
 
-// firstDifference returns the offset at which kept and the live file part, or -1.
-func (c *comparer) firstDifference(f *file, kept io.Reader) (int64, error) {
+// firstDifference returns the offset at which the copy and the live file first differ, or -1.
+func (c *comparer) firstDifference(f *file, saved io.Reader) (int64, error) {
 	live, err := fsys.OpenContent(fsys.Join(c.live, f.rel), f.live.kind == link)
 	if err != nil {
-		return 0, errLive{err}
+		return 0, liveError{err}
 	}
 	defer live.Close()
 	buf, ok := c.buffers.Get().(*[2][chunk]byte)
@@ -140,13 +137,13 @@ func (c *comparer) firstDifference(f *file, kept io.Reader) (int64, error) {
 	}
 	defer c.buffers.Put(buf)
 	for offset := int64(0); ; offset += chunk {
-		a, err := fsys.Fill(kept, buf[0][:])
+		a, err := fsys.Fill(saved, buf[0][:])
 		if err != nil {
 			return 0, err
 		}
 		b, err := fsys.Fill(live, buf[1][:])
 		if err != nil {
-			return 0, errLive{err}
+			return 0, liveError{err}
 		}
 		c.progress.add(0, int64(len(a)))
 		if !bytes.Equal(a, b) {
@@ -165,6 +162,7 @@ func (c *comparer) firstDifference(f *file, kept io.Reader) (int64, error) {
 // unchanged reports whether the live file is still as it was listed.
 func unchanged(live string, f *file) bool {
 	st, err := fsys.Lstat(fsys.Join(live, f.rel))
-	return err == nil && st.Ino == f.live.ino && st.Size == f.live.size &&
-		st.Mtime.UnixNano() == f.live.mtime && st.Ctime.UnixNano() == f.live.ctime
+	sameTimes := st.Mtime.UnixNano() == f.live.mtime && st.Ctime.UnixNano() == f.live.ctime
+	sameFile := st.Ino == f.live.ino && st.Size == f.live.size
+	return err == nil && sameFile && sameTimes
 }

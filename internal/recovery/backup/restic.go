@@ -1,7 +1,6 @@
 package backup
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
 	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -29,10 +29,10 @@ type restic struct {
 	maxAge   time.Duration
 	progress *Progress
 
-	chosen resticSnapshot
-	root   string // the live folder's path inside chosen; empty for its top
-	weight int64  // of all beneath root
-	picked bool   // files were restored by name
+	chosen         resticSnapshot
+	root           string // the live folder's path inside chosen; empty for its top
+	cost           int64  // the restoreCost of all beneath root
+	restoredByName bool   // files were restored by name
 }
 
 // run starts restic and gives its output to consume, which may be nil.
@@ -47,8 +47,8 @@ func (s *restic) run(ctx context.Context, consume func(io.Reader) error, args ..
 	cmd := exec.CommandContext(ctx, program, append([]string{"--no-lock", "--no-cache"}, args...)...)
 	cmd.Env = s.environment()
 	cmd.WaitDelay = time.Second
-	var complaints head
-	cmd.Stderr = &complaints
+	var stderr prefixBuffer
+	cmd.Stderr = &stderr
 	out, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -65,8 +65,8 @@ func (s *restic) run(ctx context.Context, consume func(io.Reader) error, args ..
 		defer time.AfterFunc(2*time.Second, cancel).Stop()
 	}
 	_, _ = io.Copy(io.Discard, out)
-	if err := cmd.Wait(); err != nil && (outputErr == nil || complaints.Len() > 0) {
-		return explain(cmd.ProcessState.ExitCode(), complaints.String())
+	if err := cmd.Wait(); err != nil && (outputErr == nil || len(stderr) > 0) {
+		return explain(cmd.ProcessState.ExitCode(), string(stderr))
 	}
 	if outputErr != nil {
 		return fmt.Errorf("cannot understand restic's output: %s", text.Cause(outputErr))
@@ -103,50 +103,47 @@ func (s *restic) environment() []string {
 	}), set...)
 }
 
-// head keeps the start of what is written to it.
-type head struct{ buf bytes.Buffer }
+// prefixBuffer keeps the first 16 kB that are written to it.
+type prefixBuffer []byte
 
-func (h *head) Write(p []byte) (int, error) {
-	h.buf.Write(p[:min(len(p), max(0, 16<<10-h.buf.Len()))])
+func (b *prefixBuffer) Write(p []byte) (int, error) {
+	*b = append(*b, p[:min(len(p), 16<<10-len(*b))]...)
 	return len(p), nil
 }
 
-func (h *head) Len() int       { return h.buf.Len() }
-func (h *head) String() string { return h.buf.String() }
-
-// explain words restic's failure. Before 0.17 every failure exits 1, so the text decides too.
+// explain describes restic's failure. Before 0.17 every failure exits 1, so the text decides too.
 func explain(code int, stderr string) error {
-	said := complaint(stderr)
+	message := mainMessage(stderr)
 	switch {
-	case code == 12 || strings.Contains(said, "wrong password"):
+	case code == 12 || strings.Contains(message, "wrong password"):
 		return errors.New("wrong password: restic found no key that it opens")
-	case code == 10 || strings.Contains(said, "unable to open config file"):
-		return fmt.Errorf("no repository, or it cannot be reached (restic: %s)", said)
+	case code == 10 || strings.Contains(message, "unable to open config file"):
+		return fmt.Errorf("no repository, or it cannot be reached (restic: %s)", message)
 	case code == 11:
-		return fmt.Errorf("the repository is locked (restic: %s)", said)
-	case strings.Contains(said, "ciphertext verification failed"), strings.Contains(said, "invalid data returned"):
-		return fmt.Errorf("corrupt data in the repository (restic: %s)", said)
-	case said == "":
+		return fmt.Errorf("the repository is locked (restic: %s)", message)
+	case strings.Contains(message, "ciphertext verification failed"), strings.Contains(message, "invalid data returned"):
+		return fmt.Errorf("corrupt data in the repository (restic: %s)", message)
+	case message == "":
 		return fmt.Errorf("restic ended with status %d and no message", code)
 	}
-	return errors.New("restic: " + said)
+	return errors.New("restic: " + message)
 }
 
-// complaint picks the line that says most: the fatal one, or else the first.
-func complaint(stderr string) string {
-	var said string
+// mainMessage picks the line that says most: the fatal one, or else the first.
+func mainMessage(stderr string) string {
+	var message string
 	for line := range strings.Lines(stderr) {
 		var wrapped struct{ Message string }
 		if json.Unmarshal([]byte(line), &wrapped) == nil && wrapped.Message != "" {
 			line, _, _ = strings.Cut(wrapped.Message, "\n")
 		}
 		line, fatal := strings.CutPrefix(strings.TrimSpace(line), "Fatal: ")
-		if said == "" || fatal && !strings.HasPrefix(line, "There were ") {
-			said = line
+		if message == "" || fatal && !strings.HasPrefix(line, "There were ") {
+			message = line
 		}
 	}
-	said = record.Redact(said)
-	return text.Safe(said[:min(len(said), 400)])
+	message = record.Redact(message)
+	return text.Safe(message[:min(len(message), 400)])
 }
 
 // replaced is false because a restic snapshot never changes.
@@ -169,4 +166,216 @@ func location(repository string) (path, remote string) {
 		rest = rest[:end]
 	}
 	return "", rest
+}
+
+type resticSnapshot struct {
+	ID    string
+	Time  time.Time
+	Paths []string
+	// name is the one of the live folder's names that Paths are related to.
+	name string
+}
+
+func (s *restic) open(ctx context.Context) (snapshot, error) {
+	args := []string{"snapshots", "--json"}
+	if s.Host != "" {
+		args = append(args, "--host="+s.Host)
+	}
+	if s.Tag != "" {
+		args = append(args, "--tag="+s.Tag)
+	}
+	var all []resticSnapshot
+	start := time.Now()
+	if err := s.run(ctx, func(out io.Reader) error { return json.NewDecoder(out).Decode(&all) }, args...); err != nil {
+		return snapshot{}, err
+	}
+	newest, found := newestOf(all, s.names, s.maxAge, start)
+	if !found {
+		return snapshot{}, fmt.Errorf("no snapshot: the repository has %s, and none of %s", text.Plural(int64(len(all)), "snapshot"), text.Quote(s.names[0]))
+	}
+	s.chosen = newest
+	snap := snapshot{name: "restic snapshot " + newest.ID[:min(8, len(newest.ID))], time: newest.Time, began: newest.Time,
+		datedBy: "restic", overhead: time.Since(start)}
+	snap.path, snap.remote = location(s.Repository)
+	return snap, nil
+}
+
+// newestOf picks the snapshot to test. restic's own --path wants an exact match,
+// which misses a backup of a parent. A later snapshot of only a part, made by
+// hand perhaps, does not displace a whole one that is fresh.
+func newestOf(all []resticSnapshot, names []string, maxAge time.Duration, now time.Time) (resticSnapshot, bool) {
+	var whole, related resticSnapshot
+	for _, snap := range all {
+		for _, name := range names {
+			snap.name = name
+			holds := slices.ContainsFunc(snap.Paths, func(p string) bool { return fsys.Within(name, p) })
+			if holds && snap.Time.After(whole.Time) {
+				whole = snap
+			}
+			if snap.Time.After(related.Time) && (holds || slices.ContainsFunc(snap.Paths, func(p string) bool { return fsys.Within(p, name) })) {
+				related = snap
+			}
+		}
+	}
+	if whole.ID != "" && (maxAge == 0 || now.Sub(whole.Time) <= maxAge) {
+		return whole, true
+	}
+	return related, related.ID != ""
+}
+
+func (s *restic) list(ctx context.Context, live *node, _ func(string) bool) (listing, error) {
+	s.root = s.chosen.name
+	top, err := s.ls(ctx, "--recursive", s.chosen.ID, s.root)
+	saved := descend(top, s.root)
+	if err == nil && (saved == nil || s.root == "/") {
+		// A backup of a relative path records the absolute one, but stores only the part that was typed.
+		top, err = s.ls(ctx, s.chosen.ID)
+		s.root, saved = locate(top, s.chosen.name, live)
+	}
+	if err != nil {
+		return listing{}, err
+	}
+	saved.eachFile(func(n *node) { s.cost += restoreCost(n.size) })
+	return listing{root: saved}, nil
+}
+
+// locate finds, among the endings of path, the folder of top that is most like live.
+func locate(top *node, path string, live *node) (root string, saved *node) {
+	best := -1
+	for rest := strings.TrimPrefix(path, "/"); ; _, rest, _ = strings.Cut(rest, "/") {
+		if candidate := descend(top, rest); candidate != nil {
+			shared := 0
+			for _, c := range live.children {
+				if candidate.child(c.name) != nil {
+					shared++
+				}
+			}
+			if shared > best {
+				best, root, saved = shared, strings.TrimSuffix("/"+rest, "/"), candidate
+			}
+		}
+		if rest == "" {
+			return root, saved
+		}
+	}
+}
+
+// descend returns the folder at path, or nil.
+func descend(n *node, path string) *node {
+	for name := range strings.SplitSeq(path, "/") {
+		if name != "" {
+			n = n.child(name)
+		}
+	}
+	if n == nil || n.kind != folder {
+		return nil
+	}
+	return n
+}
+
+func (s *restic) ls(ctx context.Context, args ...string) (*node, error) {
+	top := &node{kind: folder}
+	err := s.run(ctx, func(out io.Reader) error { return parseListing(out, top, s.progress) }, append([]string{"ls", "--json"}, args...)...)
+	return top, err
+}
+
+// resticEntry is a line of "restic ls --json". From 0.17 message_type replaces struct_type.
+type resticEntry struct {
+	StructType   string `json:"struct_type"`
+	MessageType  string `json:"message_type"`
+	Type, Path   string
+	Size         int64
+	Mtime, Ctime time.Time
+}
+
+// parseListing builds a tree beneath top. It follows the order of the lines, a
+// folder before its entries, because names that are not UTF-8 may print alike.
+func parseListing(out io.Reader, top *node, progress *Progress) error {
+	open := []*node{top}
+	closeTo := func(depth int) {
+		for ; len(open) > depth; open = open[:len(open)-1] {
+			open[len(open)-1].sortChildren()
+		}
+	}
+	defer closeTo(0)
+	add := func(n *node) {
+		parent := open[len(open)-1]
+		parent.children = append(parent.children, n)
+		if n.kind == folder {
+			open = append(open, n)
+		}
+	}
+	for lines := json.NewDecoder(out); ; {
+		var e resticEntry
+		if err := lines.Decode(&e); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if cmp.Or(e.MessageType, e.StructType) != "node" {
+			continue
+		}
+		names := strings.Split(strings.TrimPrefix(e.Path, "/"), "/")
+		depth := 1
+		for depth < min(len(open), len(names)) && open[depth].name == names[depth-1] {
+			depth++
+		}
+		closeTo(depth)
+		// The folders above the one that was asked for are not listed.
+		for _, name := range names[depth-1 : len(names)-1] {
+			add(&node{name: name, kind: folder})
+		}
+		add(e.node(strings.Clone(names[len(names)-1])))
+		progress.add(1, 0)
+	}
+}
+
+func (e resticEntry) node(name string) *node {
+	n := &node{name: name, size: e.Size, mtime: e.Mtime.UnixNano(), kind: special}
+	if !e.Ctime.IsZero() {
+		n.ctime = e.Ctime.UnixNano()
+	}
+	switch e.Type {
+	case "file":
+		n.kind = regular
+	case "symlink":
+		n.kind = link
+	case "dir":
+		n.kind = folder
+	}
+	return n
+}
+
+// repairNames gives the backup's entries the names of the live ones that they stand
+// for. restic's listing turns each byte that is not UTF-8 into U+FFFD.
+func repairNames(live, saved *node) {
+	if saved == nil {
+		return
+	}
+	mangled := map[string][]*node{}
+	for _, k := range saved.children {
+		// A live name that really holds U+FFFD keeps one entry for itself.
+		if strings.Contains(k.name, "\ufffd") && (live.child(k.name) == nil || saved.child(k.name) != k) {
+			mangled[k.name] = append(mangled[k.name], k)
+		}
+	}
+	if len(mangled) == 0 {
+		return
+	}
+	// Names that are mangled alike are told apart by their times first, and then by their order.
+	for _, byTime := range []bool{true, false} {
+		for _, l := range live.children {
+			key := string([]rune(l.name))
+			if key == l.name || slices.ContainsFunc(mangled[key], func(k *node) bool { return k.name == l.name }) {
+				continue
+			}
+			for _, k := range mangled[key] {
+				if k.name == key && (!byTime || k.mtime == l.mtime) {
+					k.name = l.name
+					break
+				}
+			}
+		}
+	}
+	saved.sortChildren()
 }

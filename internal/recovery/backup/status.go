@@ -3,6 +3,7 @@ package backup
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -18,14 +19,14 @@ import (
 // statusWait is how long Status waits for records on a mount that does not answer.
 const statusWait = 5 * time.Second
 
-// Report is the standing of all declared backups.
+// Report is the status of all declared backups.
 type Report struct {
-	Backups []Standing `json:"backups"`
-	Trees   []Spread   `json:"trees"`
+	Backups []BackupStatus `json:"backups"`
+	Trees   []TreeStatus   `json:"trees"`
 }
 
-// Standing is what one backup's last drill is worth now.
-type Standing struct {
+// BackupStatus is what one backup's last drill is worth now.
+type BackupStatus struct {
 	Name       string       `json:"name"`
 	Of         text.Name    `json:"of"`
 	State      record.State `json:"state"`
@@ -40,37 +41,34 @@ type Standing struct {
 	last record.Record
 }
 
-// Spread holds one live folder against the 3-2-1 rule. Only verified backups count.
-type Spread struct {
-	Of      text.Name `json:"of"`
-	Met     bool      `json:"met"`
-	Copies  Part      `json:"copies"`
-	Devices Part      `json:"devices"`
-	Offsite Part      `json:"offsite"`
-	Notes   []string  `json:"notes"`
+// TreeStatus measures one live folder against the 3-2-1 rule. Only verified backups count.
+type TreeStatus struct {
+	Of      text.Name   `json:"of"`
+	Met     bool        `json:"met"`
+	Copies  Requirement `json:"copies"`
+	Devices Requirement `json:"devices"`
+	Offsite Requirement `json:"offsite"`
+	Notes   []string    `json:"notes"`
 }
 
-// Part is one of the rule's three numbers, split by how it is known.
-type Part struct {
+// Requirement is one of the rule's three numbers, split by how it is known.
+type Requirement struct {
 	Measured int `json:"measured"`
 	Declared int `json:"declared"`
 	Wanted   int `json:"wanted"`
 }
 
-func (p Part) met() bool { return p.Measured+p.Declared >= p.Wanted }
-
-// Problem is something wrong, and what to do about it. Both are safe to print.
-type Problem struct{ What, Fix string }
+func (p Requirement) met() bool { return p.Measured+p.Declared >= p.Wanted }
 
 // Status reads each backup's last record. It touches no backup and writes nothing.
 func Status(ctx context.Context, caller *account.Caller, pol *policy.Policy) Report {
 	deadline := time.Now().Add(statusWait)
 	declared := pol.Backups()
-	calls := make([]*timeout.Call[Standing], len(declared))
+	calls := make([]*timeout.Call[BackupStatus], len(declared))
 	for i, b := range declared {
-		calls[i] = timeout.Start(func() Standing { return standingOf(caller, b, time.Now()) })
+		calls[i] = timeout.Start(func() BackupStatus { return loadStatus(caller, b, time.Now()) })
 	}
-	report := Report{Backups: []Standing{}, Trees: []Spread{}}
+	report := Report{Backups: []BackupStatus{}, Trees: []TreeStatus{}}
 	for i, b := range declared {
 		s, answered := calls[i].Wait(ctx, deadline)
 		if !answered {
@@ -79,26 +77,26 @@ func Status(ctx context.Context, caller *account.Caller, pol *policy.Policy) Rep
 		report.Backups = append(report.Backups, s)
 	}
 	for _, b := range declared {
-		if !slices.ContainsFunc(report.Trees, func(s Spread) bool { return string(s.Of) == b.Of }) {
-			report.Trees = append(report.Trees, spreadOf(b.Of, report.Backups))
+		if !slices.ContainsFunc(report.Trees, func(s TreeStatus) bool { return string(s.Of) == b.Of }) {
+			report.Trees = append(report.Trees, treeStatusOf(b.Of, report.Backups))
 		}
 	}
 	return report
 }
 
-func unknown(b policy.Backup, why string) Standing {
-	return Standing{Name: b.Name, Of: text.Name(b.Of), Offsite: b.Offsite, State: record.Unknown, Summary: why,
-		Fix: "check that " + text.Quote(record.Where(b)) + " can be read, then run: " + verifyCommand(b)}
+func unknown(b policy.Backup, why string) BackupStatus {
+	return BackupStatus{Name: b.Name, Of: text.Name(b.Of), Offsite: b.Offsite, State: record.Unknown, Summary: why,
+		Fix: "check that " + text.Quote(record.SharedFolder(b)) + " can be read, then run: " + verifyCommand(b)}
 }
 
 func verifyCommand(b policy.Backup) string { return "rmguard backup verify " + text.Word(b.Name) }
 
-func standingOf(caller *account.Caller, b policy.Backup, now time.Time) Standing {
+func loadStatus(caller *account.Caller, b policy.Backup, now time.Time) BackupStatus {
 	found, err := record.Load(caller, b, nil, now)
 	if err != nil {
 		return unknown(b, "cannot read its record: "+text.Cause(err))
 	}
-	s := Standing{Name: b.Name, Of: text.Name(b.Of), Offsite: b.Offsite}
+	s := BackupStatus{Name: b.Name, Of: text.Name(b.Of), Offsite: b.Offsite}
 	s.State, s.Summary = record.Judge(b, found.Record, now)
 	if r := found.Record; r != nil {
 		s.last, s.LastDrill, s.BackupTime, s.Covered, s.Compared = *r, r.Time, r.BackupTime, r.Covered, r.Compared
@@ -117,16 +115,16 @@ func standingOf(caller *account.Caller, b policy.Backup, now time.Time) Standing
 		s.Fix = "run from a timer: "
 	}
 	s.Fix += verifyCommand(b)
-	if len(found.Strangers) > 0 {
-		s.Summary += fmt.Sprintf("; a record that belongs to %s is not believed", text.Safe(account.UserName(found.Strangers[0])))
+	if len(found.UntrustedOwners) > 0 {
+		s.Summary += fmt.Sprintf("; a record that belongs to %s is not believed", text.Safe(account.UserName(found.UntrustedOwners[0])))
 	}
 	return s
 }
 
-// spreadOf counts the live folder as the first copy, on the first device.
-func spreadOf(live string, backups []Standing) Spread {
-	s := Spread{Of: text.Name(live), Copies: Part{1, 0, 3}, Devices: Part{1, 0, 2}, Offsite: Part{0, 0, 1}, Notes: []string{}}
-	note := func(b Standing, what string) { s.Notes = append(s.Notes, text.Safe(b.Name)+" "+what) }
+// treeStatusOf counts the live folder as the first copy, on the first device.
+func treeStatusOf(live string, backups []BackupStatus) TreeStatus {
+	s := TreeStatus{Of: text.Name(live), Copies: Requirement{1, 0, 3}, Devices: Requirement{1, 0, 2}, Offsite: Requirement{0, 0, 1}, Notes: []string{}}
+	note := func(b BackupStatus, what string) { s.Notes = append(s.Notes, text.Safe(b.Name)+" "+what) }
 	devices := map[string]string{}
 	for _, b := range backups {
 		if !fsys.Within(live, string(b.Of)) {
@@ -160,13 +158,55 @@ func spreadOf(live string, backups []Standing) Spread {
 	return s
 }
 
-// Problems lists the backups that give no cover. An unmet 3-2-1 rule is advice, and not among them.
-func (r Report) Problems() []Problem {
-	var problems []Problem
-	for _, b := range r.Backups {
-		if b.State != record.Verified {
-			problems = append(problems, Problem{fmt.Sprintf("backup %s of %s: %s", text.Safe(b.Name), text.Word(string(b.Of)), b.Summary), b.Fix})
+// AllVerified reports whether every backup counts. An unmet 3-2-1 rule is only advice, and plays no part.
+func (r Report) AllVerified() bool {
+	return !slices.ContainsFunc(r.Backups, func(b BackupStatus) bool { return b.State != record.Verified })
+}
+
+// Print writes the report for a person.
+func (r Report) Print(w io.Writer, now time.Time) {
+	for i, tree := range r.Trees {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		fmt.Fprintln(w, text.Word(string(tree.Of)))
+		for _, b := range r.Backups {
+			if b.Of == tree.Of {
+				b.print(w, now)
+			}
+		}
+		verdict := "met"
+		if !tree.Met {
+			verdict = "not met"
+		}
+		fmt.Fprintf(w, "  3-2-1 rule: %s\n", verdict)
+		tree.Copies.print(w, "copies, the live one included")
+		tree.Devices.print(w, "independent devices")
+		tree.Offsite.print(w, "offsite")
+		for _, note := range tree.Notes {
+			fmt.Fprintf(w, "    %s\n", note)
 		}
 	}
-	return problems
+}
+
+func (b BackupStatus) print(w io.Writer, now time.Time) {
+	fmt.Fprintf(w, "  %s %s: %s\n", mark(b.State == record.Verified), text.Safe(b.Name), b.Summary)
+	if b.State == record.Verified {
+		fmt.Fprintf(w, "       made %s; %s covered, %s read back\n", text.Ago(b.BackupTime, now), text.Plural(b.Covered, "file"), text.Count(b.Compared))
+	} else {
+		fmt.Fprintf(w, "       %s\n", b.Fix)
+	}
+}
+
+func (p Requirement) print(w io.Writer, what string) {
+	how := ""
+	switch {
+	case p.Measured > 0 && p.Declared > 0:
+		how = fmt.Sprintf(" (%d measured, %d only declared)", p.Measured, p.Declared)
+	case p.Measured > 0:
+		how = " (measured)"
+	case p.Declared > 0:
+		how = " (only declared)"
+	}
+	fmt.Fprintf(w, "    %d of %d %s%s\n", p.Measured+p.Declared, p.Wanted, what, how)
 }

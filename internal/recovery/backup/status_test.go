@@ -44,7 +44,7 @@ func TestThreeTwoOneOnRealDevices(t *testing.T) {
 	out := s.Namespace("mkdir far; mount -t tmpfs none far; cp -a show far/1; rmguard backup verify >&2; rmguard backup status --strict --json").Want(t, 0)
 	var report backup.Report
 	testenv.Must(t, json.Unmarshal([]byte(out.Stdout), &report))
-	if tree := report.Trees[0]; tree.Copies.Measured != 3 || tree.Devices.Measured != 2 || tree.Offsite != (backup.Part{Declared: 1, Wanted: 1}) {
+	if tree := report.Trees[0]; tree.Copies.Measured != 3 || tree.Devices.Measured != 2 || tree.Offsite != (backup.Requirement{Declared: 1, Wanted: 1}) {
 		t.Errorf("got %+v", tree)
 	}
 }

@@ -31,7 +31,7 @@ type node struct {
 	ino                 uint64
 	children            []*node // by name
 	kind                kind
-	anchored            bool // in a backup: its live file is certainly still at this path
+	stillAtPath         bool // dir a backup: its live file is certainly still at this path
 }
 
 func nodeOf(name string, st fsys.Stat) *node {
@@ -94,14 +94,14 @@ type listing struct {
 // listFolder reads the tree at the physical path root, without stores, snapshot
 // folders and what skip names. The error is ctx's, or says why root cannot be read.
 func listFolder(ctx context.Context, root string, skip func(rel string) bool, progress *Progress) (listing, error) {
-	type place struct {
+	type dirState struct {
 		*node
 		rel string
 	}
 	var mu sync.Mutex
 	l := listing{unreadable: map[string]error{}}
-	err := walk.Walk(ctx, []string{root}, walk.Visitor[place]{
-		Enter: func(d *walk.Dir[place]) bool {
+	err := walk.Walk(ctx, []string{root}, walk.Visitor[dirState]{
+		Enter: func(d *walk.Dir[dirState]) bool {
 			d.Data.node = nodeOf(d.Name, d.Stat)
 			if d.Parent == nil {
 				l.root = d.Data.node
@@ -111,13 +111,13 @@ func listFolder(ctx context.Context, root string, skip func(rel string) bool, pr
 			if reserved.IsName(d.Name) || reserved.IsSnapshots(d.Name) || skip(d.Data.rel) {
 				return false
 			}
-			progress.beat()
+			progress.heartbeat()
 			mu.Lock()
 			defer mu.Unlock()
 			d.Parent.Data.children = append(d.Parent.Data.children, d.Data.node)
 			return true
 		},
-		Entries: func(d *walk.Dir[place], entries []walk.Entry) {
+		Entries: func(d *walk.Dir[dirState], entries []walk.Entry) {
 			var nodes []*node
 			for _, e := range entries {
 				if !reserved.IsName(e.Name) && !skip(join(d.Data.rel, e.Name)) {
@@ -131,7 +131,7 @@ func listFolder(ctx context.Context, root string, skip func(rel string) bool, pr
 		},
 		// A folder's times must be no older than its list of names, or what arrived
 		// during the walk would seem to have been there all along.
-		Leave: func(d *walk.Dir[place], _ int) {
+		Leave: func(d *walk.Dir[dirState], _ int) {
 			n := d.Data.node
 			n.sortChildren()
 			if now, err := fsys.Lstat(d.Path()); err == nil && now.Same(d.Stat) {
@@ -140,10 +140,11 @@ func listFolder(ctx context.Context, root string, skip func(rel string) bool, pr
 				n.ctime = time.Now().UnixNano()
 			}
 		},
-		Error: func(d *walk.Dir[place], name string, err error) {
+		Error: func(d *walk.Dir[dirState], name string, err error) {
 			rel := d.Data.rel
 			if name != "" {
-				if rel = join(rel, name); skip(rel) {
+				rel = join(rel, name)
+				if skip(rel) {
 					return
 				}
 			}

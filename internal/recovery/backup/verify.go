@@ -1,12 +1,20 @@
+// Package backup proves that a backup restores, by reading files back from it,
+// and reports what those drills showed.
+//
+// A backup is only ever read. No exit code or job log is trusted, and a drill
+// that compared nothing fails. A difference is the backup's fault only if the
+// live file was already in place, as it is now, when the backup was made.
 package backup
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
@@ -42,13 +50,13 @@ type drill struct {
 func Verify(ctx context.Context, caller *account.Caller, pol *policy.Policy, b policy.Backup, o Options) (Result, error) {
 	start := time.Now()
 	o.Progress.begin("reading the last record", 0)
-	previous, _ := patiently(ctx, o, func(context.Context) record.Record {
+	previous, _ := runUnlessStalled(ctx, o, func(context.Context) record.Record {
 		if found, err := record.Load(caller, b, nil, start); err == nil && found.Record != nil {
 			return *found.Record
 		}
 		return record.Record{}
 	})
-	res, err := patiently(ctx, o, func(ctx context.Context) Result {
+	res, err := runUnlessStalled(ctx, o, func(ctx context.Context) Result {
 		d := drill{Backup: b, Options: o, caller: caller, pol: pol, previous: previous}
 		res := d.run(ctx)
 		if !res.Passed && d.source != nil && d.source.replaced() {
@@ -60,33 +68,32 @@ func Verify(ctx context.Context, caller *account.Caller, pol *policy.Policy, b p
 		return Result{}, ctx.Err()
 	}
 	if err != nil {
-		res = newResult(b, previous).stop(err)
+		res = newResult(b, previous).stopped(err)
 	}
 	res.Time, res.Seconds = start, time.Since(start).Seconds()
 	o.Progress.begin("writing the record", 0)
-	saveErr, err := patiently(ctx, o, func(context.Context) error { return record.Save(caller, b, res.record(), res.keys) })
-	if err = errors.Join(saveErr, err); err != nil {
+	saveErr, late := runUnlessStalled(ctx, o, func(context.Context) error { return record.Save(caller, b, res.record(), res.keys) })
+	if err := errors.Join(saveErr, late); err != nil {
 		res.RecordError = err.Error()
 	}
 	return res, nil
 }
 
-// patiently runs job until it ends or its progress has stood still for the
-// timeout.
-func patiently[T any](ctx context.Context, o Options, job func(context.Context) T) (result T, err error) {
-	const looks = 10
+// runUnlessStalled runs job until it ends or its progress has stood still for the timeout.
+func runUnlessStalled[T any](ctx context.Context, o Options, job func(context.Context) T) (result T, err error) {
+	const polls = 10
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	call := timeout.Start(func() T { return job(ctx) })
-	for still, beats := 0, int64(-1); still < looks && ctx.Err() == nil; still++ {
-		if result, answered := call.Wait(ctx, time.Now().Add(max(o.Timeout/looks, time.Millisecond))); answered {
+	for stalled, heartbeats := 0, int64(-1); stalled < polls && ctx.Err() == nil; stalled++ {
+		if result, answered := call.Wait(ctx, time.Now().Add(max(o.Timeout/polls, time.Millisecond))); answered {
 			return result, nil
 		}
-		if now := o.Progress.beats.Load(); now != beats {
-			still, beats = -1, now
+		if now := o.Progress.heartbeats.Load(); now != heartbeats {
+			stalled, heartbeats = -1, now
 		}
 	}
-	err = fmt.Errorf("no answer for %s while %s: a mount or server may be down", text.Duration(o.Timeout), o.Progress.doing())
+	err = fmt.Errorf("no answer for %s while %s: a mount or server may be down", text.Duration(o.Timeout), o.Progress.currentStep())
 	// A job that can still end gets the time to stop restic and remove what it restored.
 	cancel()
 	call.Wait(context.WithoutCancel(ctx), time.Now().Add(min(o.Timeout, 5*time.Second)))
@@ -98,56 +105,57 @@ func (d *drill) run(ctx context.Context) Result {
 	d.Progress.begin("looking for the newest snapshot", 0)
 	var err error
 	if d.live, err = fsys.Resolve(d.Of); err != nil {
-		return res.stop(fmt.Errorf("cannot open the live folder %s: %s", text.Quote(d.Of), text.Cause(err)))
+		return res.stopped(fmt.Errorf("cannot open the live folder %s: %s", text.Quote(d.Of), text.Cause(err)))
 	}
 	disk := d.pol.OnDisk()
 	d.source = d.newSource(disk)
 	snap, err := d.source.open(ctx)
 	if err != nil {
-		return res.stop(err)
+		return res.stopped(err)
 	}
 	res.Snapshot, res.BackupTime = text.Name(snap.name), snap.time
 	res.liveDevice, res.device, res.remote = devices(d.caller.Host, d.live, snap)
 
-	skip := d.skipped(disk)
+	skip := d.skipFunc(disk)
 	d.Progress.begin("listing the live files", 0)
 	live, err := listFolder(ctx, d.live, skip, d.Progress)
 	if err != nil {
-		return res.stop(fmt.Errorf("cannot read the live folder %s: %s", text.Quote(d.Of), text.Cause(err)))
+		return res.stopped(fmt.Errorf("cannot read the live folder %s: %s", text.Quote(d.Of), text.Cause(err)))
 	}
 	d.Progress.begin("listing the backup", 0)
-	kept, err := d.source.list(ctx, live.root, skip)
+	saved, err := d.source.list(ctx, live.root, skip)
 	if err != nil {
-		return res.stop(err)
+		return res.stopped(err)
 	}
-	m := match(live.root, kept.root, snap, d.previous.Waiting, time.Now())
+	m := match(live.root, saved.root, snap, d.previous.Waiting, time.Now())
 
-	chosen := choose(m.files, d.Sample, d.previous.Damaged)
-	d.Progress.begin("reading back", len(chosen.files))
+	selected := selectFiles(m.files, d.Sample, d.previous.Damaged)
+	d.Progress.begin("reading back", len(selected.files))
 	start := time.Now()
-	if len(chosen.files) > 0 {
-		err = d.source.read(ctx, chosen.files, &comparer{live: d.live, progress: d.Progress})
+	if len(selected.files) > 0 {
+		err = d.source.read(ctx, selected.files, &comparer{live: d.live, progress: d.Progress})
 	}
 	if err != nil {
-		return res.stop(err)
+		return res.stopped(err)
 	}
 	reading := time.Since(start)
 	d.Progress.begin("timing a restore", 0)
-	pace := d.source.pace(ctx)
+	restoreRate := d.source.restoreRate(ctx)
 	d.confirmFaults(m.files)
-	return res.conclude(d.Backup, evidence{snap, live, kept, m, chosen, reading, pace})
+	return res.conclude(d.Backup, observations{snap, live, saved, m, selected, reading, restoreRate})
 }
 
-// confirmFaults drops the faults of files that were caught in the act. The walk can
+// confirmFaults drops the faults of files that were changing when they were listed. The walk can
 // see a file at a path that it is leaving, or with its new size and its old times.
 func (d *drill) confirmFaults(files []*file) {
-	settle := sync.OnceFunc(func() { time.Sleep(250 * time.Millisecond) })
+	pauseOnce := sync.OnceFunc(func() { time.Sleep(250 * time.Millisecond) })
 	for _, f := range files {
-		if f.standing == faulty && f.fault.Kind != Unreadable {
-			if settle(); !unchanged(d.live, f) {
-				f.standing = pending
+		if f.state == faulty && f.fault.Kind != Unreadable {
+			pauseOnce()
+			if !unchanged(d.live, f) {
+				f.state = pending
 			}
-			d.Progress.beat()
+			d.Progress.heartbeat()
 		}
 	}
 }
@@ -163,16 +171,18 @@ func (d *drill) newSource(disk *policy.Disk) source {
 	return &restic{Restic: *d.Restic, caller: d.caller, names: names, maxAge: d.MaxAge, progress: d.Progress}
 }
 
-// skipped returns the test for what no backup need hold: scratch, trash, and
+// skipFunc returns the test for what no backup need hold: scratch, trash, and
 // the backups and records that lie inside the live folder.
-func (d *drill) skipped(disk *policy.Disk) func(rel string) bool {
+func (d *drill) skipFunc(disk *policy.Disk) func(rel string) bool {
 	var places []string
 	for _, b := range d.pol.Backups() {
 		// Another tree's backup may be on a dead share, which must not fail this one.
-		if b.Name != d.Name && !fsys.Within(b.Snapshots, d.Of) && (b.Restic == nil || !fsys.Within(b.Restic.Repository, d.Of)) {
+		inLiveFolder := fsys.Within(b.Snapshots, d.Of) || b.Restic != nil && fsys.Within(b.Restic.Repository, d.Of)
+		if b.Name != d.Name && !inLiveFolder {
 			continue
 		}
-		if places = append(places, b.Records); b.Restic == nil {
+		places = append(places, b.Records)
+		if b.Restic == nil {
 			places = append(places, disk.Snapshots(b)...)
 		} else {
 			path, _ := location(b.Restic.Repository)
@@ -194,4 +204,81 @@ func (d *drill) skipped(disk *policy.Disk) func(rel string) bool {
 		path := fsys.Join(d.live, rel)
 		return inside[path] || disk.Scratch(path)
 	}
+}
+
+// A source is a kind of backup. Its errors are worded for people and hold no secret.
+type source interface {
+	// open chooses the newest snapshot.
+	open(ctx context.Context) (snapshot, error)
+	// list reads the snapshot's copy of the live folder. It may leave out what skip names.
+	list(ctx context.Context, live *node, skip func(rel string) bool) (listing, error)
+	// read restores files, and hands each one to r.
+	read(ctx context.Context, files []*file, r receiver) error
+	// restoreRate measures, in restoreCost a second, how fast a whole restore goes where
+	// read was slower than that would be. Otherwise it returns 0.
+	restoreRate(ctx context.Context) float64
+	// replaced reports whether the snapshot was rotated away or rewritten since open.
+	replaced() bool
+}
+
+// A receiver takes restored files. It is safe for concurrent use.
+type receiver interface {
+	// receive takes a file's content, or the reason why there is none.
+	receive(f *file, content io.Reader, err error)
+	// damaged reports whether the backup has already failed.
+	damaged() bool
+}
+
+// snapshot is one state of a backup.
+type snapshot struct {
+	name string
+	time time.Time
+	// began is the earliest moment at which the copying may have started.
+	began time.Time
+	// datedBy says where time comes from.
+	datedBy string
+	// overhead is what a restore costs before its first byte.
+	overhead time.Duration
+	// path is where its data lies on this machine; remote is the server that holds it instead.
+	path, remote string
+}
+
+// Progress says how far a drill is. It may be read while the drill runs.
+type Progress struct {
+	step                atomic.Pointer[string]
+	files, bytes, total atomic.Int64
+	heartbeats          atomic.Int64 // stands still only when nothing answers
+}
+
+func (p *Progress) begin(step string, total int) {
+	p.files.Store(0)
+	p.bytes.Store(0)
+	p.total.Store(int64(total))
+	p.step.Store(&step)
+	p.heartbeat()
+}
+
+func (p *Progress) heartbeat() { p.heartbeats.Add(1) }
+
+func (p *Progress) add(files, bytes int64) {
+	p.files.Add(files)
+	p.bytes.Add(bytes)
+	p.heartbeat()
+}
+
+func (p *Progress) currentStep() string {
+	if step := p.step.Load(); step != nil {
+		return *step
+	}
+	return "starting"
+}
+
+func (p *Progress) String() string {
+	switch files, total := p.files.Load(), p.total.Load(); {
+	case total > 0:
+		return p.currentStep() + ": " + text.Count(files) + " of " + text.Plural(total, "file") + ", " + text.Size(p.bytes.Load())
+	case files > 0:
+		return p.currentStep() + ": " + text.Plural(files, "file")
+	}
+	return p.currentStep()
 }

@@ -2,7 +2,7 @@
 //
 // It reads only the records that drills left, never a backup. A file is covered
 // if a drill that still counts saw it at this path in exactly this state.
-// Nothing here blocks: what does not answer in time gives no cover.
+// Nothing here blocks: what does not answer in time covers nothing.
 package cover
 
 import (
@@ -14,6 +14,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
 	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
@@ -21,21 +22,21 @@ import (
 )
 
 const (
-	// routeWait is all that a dead share costs a command which names no path in it.
-	routeWait  = 500 * time.Millisecond
+	// aliasWait is all that a dead share costs a command which names no path in it.
+	aliasWait  = 500 * time.Millisecond
 	recordWait = 2500 * time.Millisecond
 )
 
 // Cover answers for the paths that it was loaded with, and all beneath them.
 type Cover struct {
-	ready   chan struct{}
-	named   bool     // a live folder is related to the paths by its name alone
-	backups []backup // the related ones; set before ready closes
+	ready         chan struct{}
+	relatedByName bool     // a live folder is related to the paths by its name alone
+	backups       []backup // the related ones; set before ready closes
 }
 
 // backup is what one backup's record says about the paths.
 type backup struct {
-	routes  []string // the paths at which its live folder appears
+	aliases []string // the paths at which its live folder appears
 	keys    []record.Key
 	warning string
 }
@@ -49,31 +50,27 @@ type loader func(*account.Caller, policy.Backup, []string, time.Time) (record.Fo
 
 func load(caller *account.Caller, declared []policy.Backup, paths []string, read loader) *Cover {
 	c := &Cover{ready: make(chan struct{})}
-	if len(declared) == 0 {
-		close(c.ready)
-		return c
-	}
-	c.named = slices.ContainsFunc(declared, func(b policy.Backup) bool { return len(beneath([]string{b.Of}, paths)) > 0 })
+	c.relatedByName = slices.ContainsFunc(declared, func(b policy.Backup) bool { return len(pathsInside([]string{b.Of}, paths)) > 0 })
 	folders := sync.OnceValue(func() map[string]fsys.Stat { return foldersAbove(paths) })
 	all := make([]backup, len(declared))
 	var group sync.WaitGroup
 	for i, b := range declared {
-		group.Go(func() { all[i] = consult(caller, b, paths, folders, read) })
+		group.Go(credentials.Inherit(func() { all[i] = loadBackup(caller, b, paths, folders, read) }))
 	}
 	go func() {
 		group.Wait()
-		c.backups = slices.DeleteFunc(all, func(b backup) bool { return b.routes == nil })
+		c.backups = slices.DeleteFunc(all, func(b backup) bool { return b.aliases == nil })
 		close(c.ready)
 	}()
 	return c
 }
 
-func consult(caller *account.Caller, b policy.Backup, paths []string, folders func() map[string]fsys.Stat, read loader) backup {
-	routes, answered := timeout.Run(context.Background(), routeWait, func() []string { return routesTo(b.Of, folders) })
+func loadBackup(caller *account.Caller, b policy.Backup, paths []string, folders func() map[string]fsys.Stat, read loader) backup {
+	aliases, answered := timeout.Run(context.Background(), aliasWait, func() []string { return aliasesOf(b.Of, folders) })
 	if !answered {
-		routes = []string{b.Of}
+		aliases = []string{b.Of}
 	}
-	rels := beneath(routes, paths)
+	rels := pathsInside(aliases, paths)
 	if len(rels) == 0 {
 		return backup{}
 	}
@@ -92,7 +89,7 @@ func consult(caller *account.Caller, b policy.Backup, paths []string, folders fu
 	if !answered {
 		result.warning = name + "its record did not answer in time"
 	}
-	result.routes = routes
+	result.aliases = aliases
 	return result
 }
 
@@ -110,17 +107,17 @@ func (c *Cover) loaded() []backup {
 
 // Applies reports whether a backup is declared for any of the paths. One that
 // is reached through a link or a bind mount is noticed only once Ready.
-func (c *Cover) Applies() bool { return c.named || len(c.loaded()) > 0 }
+func (c *Cover) Applies() bool { return c.relatedByName || len(c.loaded()) > 0 }
 
 // Covered reports whether the file at path, in the state st, is in a verified
 // backup. It is false until Ready, and safe for concurrent use.
 func (c *Cover) Covered(path string, st fsys.Stat) bool {
 	for _, b := range c.loaded() {
-		for _, route := range b.routes {
-			if len(b.keys) == 0 || !fsys.Within(path, route) {
+		for _, alias := range b.aliases {
+			if len(b.keys) == 0 || !fsys.Within(path, alias) {
 				continue
 			}
-			key := record.KeyOf(relative(path, route), st.Ino, st.Size, st.Mtime.UnixNano(), st.Ctime.UnixNano())
+			key := record.KeyOf(relative(path, alias), st.Ino, st.Size, st.Mtime.UnixNano(), st.Ctime.UnixNano())
 			if _, found := slices.BinarySearch(b.keys, key); found {
 				return true
 			}
@@ -129,7 +126,7 @@ func (c *Cover) Covered(path string, st fsys.Stat) bool {
 	return false
 }
 
-// Warnings returns a line, safe to print, for each backup that gives no cover. It is empty until Ready.
+// Warnings returns a line, safe to print, for each backup that covers nothing. It is empty until Ready.
 func (c *Cover) Warnings() []string {
 	var lines []string
 	for _, b := range c.loaded() {
@@ -141,3 +138,53 @@ func (c *Cover) Warnings() []string {
 }
 
 func relative(path, dir string) string { return strings.TrimPrefix(path[len(dir):], "/") }
+
+// foldersAbove describes the folders that hold paths, up to the root.
+func foldersAbove(paths []string) map[string]fsys.Stat {
+	// A lone folder may itself be a mount of a live folder. Of many operands, none is worth a stat.
+	const maxOperands = 64
+	folders := map[string]fsys.Stat{}
+	for _, path := range paths {
+		if len(paths) > maxOperands {
+			path, _ = fsys.Split(path)
+		}
+		for _, seen := folders[path]; !seen; _, seen = folders[path] {
+			folders[path], _ = fsys.Lstat(path)
+			path, _ = fsys.Split(path)
+		}
+	}
+	return folders
+}
+
+// aliasesOf returns the paths at which the folder live appears: as written, with
+// its links resolved, and as any of folders that is a bind mount of it.
+func aliasesOf(live string, folders func() map[string]fsys.Stat) []string {
+	aliases := []string{live}
+	if resolved, err := fsys.Resolve(live); err == nil {
+		aliases = append(aliases, resolved)
+	}
+	if st, err := fsys.Follow(live); err == nil {
+		for path, folder := range folders() {
+			if folder.Same(st) {
+				aliases = append(aliases, path)
+			}
+		}
+	}
+	slices.Sort(aliases)
+	return slices.Compact(aliases)
+}
+
+// pathsInside returns what paths hold of a live folder, relative to it. The empty string is all of it.
+func pathsInside(aliases, paths []string) (rels []string) {
+	for _, alias := range aliases {
+		for _, path := range paths {
+			if fsys.Within(alias, path) {
+				return []string{""}
+			}
+			if fsys.Within(path, alias) {
+				rels = append(rels, relative(path, alias))
+			}
+		}
+	}
+	return rels
+}

@@ -25,10 +25,10 @@ func (l *Live) startBackups() backups {
 		b.cover = cover.Load(account.Self(), pol, paths)
 	}
 	b.later = after(l.counted, func() scan.Summary {
-		if b.cover == nil {
-			return scan.Summary{}
+		if b.cover != nil {
+			<-b.cover.Ready()
 		}
-		if <-b.cover.Ready(); !b.cover.Applies() {
+		if !b.declared() {
 			return scan.Summary{}
 		}
 		o := l.stakes.scanOptions()
@@ -40,8 +40,10 @@ func (l *Live) startBackups() backups {
 	return b
 }
 
+func (b backups) declared() bool { return b.cover != nil && b.cover.Applies() }
+
 func (b backups) addTo(f *facts, lost scan.Summary) {
-	if b.cover == nil || !b.cover.Applies() || (lost.Done && lost.Files == 0) {
+	if !b.declared() || lost.Done && lost.Files == 0 {
 		return
 	}
 	const label = "Backups"
@@ -69,7 +71,8 @@ type Unbacked struct {
 // Unbacked waits for the Backups line. It returns nil if no backup is declared for what would be lost.
 func (l *Live) Unbacked() *Unbacked {
 	b := l.startBackups()
-	if <-b.done; b.cover == nil || !b.cover.Applies() {
+	<-b.done
+	if !b.declared() {
 		return nil
 	}
 	return &Unbacked{b.get().Uncovered, append([]string{}, b.cover.Warnings()...)}

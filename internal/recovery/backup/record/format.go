@@ -3,13 +3,16 @@ package record
 import (
 	"bufio"
 	"cmp"
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"slices"
 	"sort"
+	"strings"
 )
 
 const (
@@ -54,7 +57,9 @@ func decode(f io.ReaderAt, size int64) (*Record, *io.SectionReader, error) {
 		return nil, nil, fmt.Errorf("it has format version %d, from a newer rmguard; upgrade this one", head.Version)
 	}
 	r, rest := new(Record), size-int64(len(line))
-	if json.Unmarshal(line, r) != nil || r.Version != version || rest%keySize != 0 || rest/keySize != r.Covered {
+	err = json.Unmarshal(line, r)
+	hasAllKeys := rest%keySize == 0 && rest/keySize == r.Covered
+	if err != nil || r.Version != version || !hasAllKeys {
 		return nil, nil, errDamaged
 	}
 	return r, io.NewSectionReader(f, int64(len(line)), rest), nil
@@ -73,7 +78,7 @@ func readKeys(section *io.SectionReader, rels []string) ([]Key, error) {
 		}))
 	}
 	var keys []Key
-	for _, s := range spans(rels) {
+	for _, s := range keyRanges(rels) {
 		start := find(func(k Key) bool { return k >= s.first })
 		count := max(0, find(func(k Key) bool { return k > s.last })-start)
 		if int64(len(keys))+count > maxLoaded {
@@ -95,23 +100,62 @@ func readKeys(section *io.SectionReader, rels []string) ([]Key, error) {
 	return keys, failure
 }
 
-// spans returns the spans of rels in order and without overlap.
-func spans(rels []string) []span {
-	// Each span costs two searches on a share. Past this many, one long read is quicker.
-	const most = 64
-	all := make([]span, len(rels))
+// keyRanges returns the key ranges of rels in order and without overlap.
+func keyRanges(rels []string) []keyRange {
+	// Each range costs two searches on a share. Past this many, one long read is quicker.
+	const maxRanges = 64
+	all := make([]keyRange, len(rels))
 	for i, rel := range rels {
-		all[i] = spanOf(rel)
+		all[i] = keyRangeOf(rel)
 	}
-	slices.SortFunc(all, func(a, b span) int { return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last)) })
-	var apart []span
+	slices.SortFunc(all, func(a, b keyRange) int { return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last)) })
+	var disjoint []keyRange
 	for _, s := range all {
-		if len(apart) == 0 || s.first > apart[len(apart)-1].last {
-			apart = append(apart, s)
+		if len(disjoint) == 0 || s.first > disjoint[len(disjoint)-1].last {
+			disjoint = append(disjoint, s)
 		}
 	}
-	if len(apart) > most {
-		return []span{{apart[0].first, apart[len(apart)-1].last}}
+	if len(disjoint) > maxRanges {
+		return []keyRange{{disjoint[0].first, disjoint[len(disjoint)-1].last}}
 	}
-	return apart
+	return disjoint
 }
+
+// Key stands for one state of one file. Its top two bytes depend only on the
+// first two names of the path, so that the keys of one show or department are
+// neighbours and a reader loads no others.
+type Key uint64
+
+// KeyOf returns the key of the file at rel, a path from the live folder. Times
+// are in nanoseconds. The change time is part of it because nobody can set it:
+// a file that was rewritten or replaced gets a new key whatever its other times say.
+func KeyOf(rel string, ino uint64, size, mtime, ctime int64) Key {
+	buf := make([]byte, 0, 256)
+	// Another machine may see times in steps of 100 ns, and 32 bits of an inode number.
+	for _, n := range [...]int64{int64(uint32(ino)), size, mtime / 1000, ctime / 1000} {
+		buf = binary.BigEndian.AppendUint64(buf, uint64(n))
+	}
+	sum := sha256.Sum256(append(buf, rel...))
+	return keyRangeOf(rel).first | Key(binary.BigEndian.Uint64(sum[:])>>16)
+}
+
+// keyRange is a range of keys, both ends included.
+type keyRange struct{ first, last Key }
+
+// keyRangeOf returns the keys that rel and all beneath it can have.
+func keyRangeOf(rel string) keyRange {
+	s := keyRange{0, ^Key(0)}
+	for shift := 56; shift >= 48 && rel != ""; shift -= 8 {
+		var name string
+		name, rel, _ = strings.Cut(rel, "/")
+		s.first |= Key(crc32.ChecksumIEEE([]byte(name))&0xff) << shift
+		s.last = s.first | (1<<shift - 1)
+	}
+	return s
+}
+
+// PathHash stands for a path from the live folder.
+type PathHash string
+
+// HashPath returns the hash of rel.
+func HashPath(rel string) PathHash { return PathHash(Digest(rel)) }

@@ -2,11 +2,12 @@
 // cannot reach the backup themselves.
 //
 // A record holds no file name, repository address or message from another
-// program: only counts, times and hashes. It speaks for one definition of a
-// backup, and is believed only for the sake of its owner.
+// program: only counts, times and hashes. It applies to one definition of a
+// backup, and is trusted only if its owner is.
 package record
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -18,8 +19,8 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-// DefaultVerifyEvery is how long a drill counts when the policy does not say.
-const DefaultVerifyEvery = 7 * 24 * time.Hour
+// defaultVerifyEvery is how long a drill counts when the policy does not say.
+const defaultVerifyEvery = 7 * 24 * time.Hour
 
 // Record is the outcome of one drill.
 type Record struct {
@@ -71,7 +72,7 @@ func Redact(s string) string {
 // State is what a backup's latest record is worth now.
 type State string
 
-// Only Verified gives cover.
+// Only a Verified backup counts as holding any file.
 const (
 	Verified State = "verified"
 	Never    State = "never"
@@ -80,14 +81,6 @@ const (
 	Stale    State = "stale"
 	Unknown  State = "unknown" // the record could not be read
 )
-
-// VerifyEvery returns how long a drill of b counts.
-func VerifyEvery(b policy.Backup) time.Duration {
-	if b.VerifyEvery > 0 {
-		return b.VerifyEvery
-	}
-	return DefaultVerifyEvery
-}
 
 // Judge returns the state of b, and a phrase for it, given its latest record or nil.
 func Judge(b policy.Backup, r *Record, now time.Time) (State, string) {
@@ -98,7 +91,7 @@ func Judge(b policy.Backup, r *Record, now time.Time) (State, string) {
 		return Stale, "stale, so it failed its check " + text.Ago(r.Time, now)
 	case !r.Passed, b.MaxRestore > 0 && r.Restore > b.MaxRestore.Seconds():
 		return Failed, "failed its check " + text.Ago(r.Time, now)
-	case now.Sub(r.Time) > VerifyEvery(b):
+	case now.Sub(r.Time) > cmp.Or(b.VerifyEvery, defaultVerifyEvery):
 		return Overdue, "overdue, not checked for " + text.Duration(now.Sub(r.Time))
 	case b.MaxAge > 0 && now.Sub(r.BackupTime) > b.MaxAge:
 		return Stale, fmt.Sprintf("stale, its verified copy is %s old", text.Duration(now.Sub(r.BackupTime)))

@@ -118,7 +118,7 @@ func TestWhatIsNotBelieved(t *testing.T) {
 		for range 2 {
 			testenv.Must(t, Save(account.Self(), b, Record{Time: time.Now(), Passed: true}, nil))
 		}
-		paths, _ := filepath.Glob(Where(b) + "/*")
+		paths, _ := filepath.Glob(SharedFolder(b) + "/*")
 		if len(paths) != 1 {
 			t.Fatalf("records: %v", paths)
 		}

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -57,17 +58,14 @@ func openOwn(caller *account.Caller, _ policy.Backup, create bool) (int, error) 
 	return fsys.OpenDir(fsys.Join(dir, folder))
 }
 
-// Where names the folder in which everyone looks for b's records.
-func Where(b policy.Backup) string {
-	if b.Records != "" {
-		return b.Records
-	}
-	return fsys.Join(b.Of, reserved.Store+"/"+folder)
+// SharedFolder names the folder in which everyone looks for b's records.
+func SharedFolder(b policy.Backup) string {
+	return cmp.Or(b.Records, fsys.Join(b.Of, reserved.Store+"/"+folder))
 }
 
-// vouchers lists the accounts whose records of b everyone believes: those that
+// trustedOwners lists the accounts whose records of b everyone trusts: those that
 // could change the tree or the backup's definition anyway.
-func vouchers(b policy.Backup) []uint32 {
+func trustedOwners(b policy.Backup) []uint32 {
 	uids := []uint32{0}
 	for _, path := range []string{b.Of, b.Source.File, b.Records} {
 		if st, err := fsys.Follow(path); err == nil {
@@ -84,9 +82,9 @@ func Save(caller *account.Caller, b policy.Backup, r Record, keys []Key) error {
 	st, err := saveIn(openShared, caller, b, r, keys)
 	if err != nil {
 		_, _ = saveIn(openOwn, caller, b, r, keys)
-		return fmt.Errorf("cannot write in %s: %s", text.Quote(Where(b)), text.Cause(err))
+		return fmt.Errorf("cannot write in %s: %s", text.Quote(SharedFolder(b)), text.Cause(err))
 	}
-	if !slices.Contains(vouchers(b), st.UID) {
+	if !slices.Contains(trustedOwners(b), st.UID) {
 		return errors.New("others believe only a record that belongs to root, or to the owner of the live folder, the policy file or the 'records' folder")
 	}
 	return nil
@@ -105,7 +103,8 @@ func saveIn(open opener, caller *account.Caller, b policy.Backup, r Record, keys
 	if err != nil {
 		return st, err
 	}
-	if err = errors.Join(encode(f, r, keys), f.Chmod(0o644), f.Sync(), f.Close()); err == nil {
+	err = errors.Join(encode(f, r, keys), f.Chmod(0o644), f.Sync(), f.Close())
+	if err == nil {
 		err = fsys.Rename(dir, name, dir, name+suffix)
 	}
 	if err != nil {
@@ -117,25 +116,26 @@ func saveIn(open opener, caller *account.Caller, b policy.Backup, r Record, keys
 			continue
 		}
 		was, statErr := fsys.LstatAt(dir, old)
-		if statErr == nil && was.UID == st.UID && (strings.HasSuffix(old, suffix) || time.Since(was.Mtime) > time.Hour) {
+		beingWritten := !strings.HasSuffix(old, suffix) && time.Since(was.Mtime) <= time.Hour
+		if statErr == nil && was.UID == st.UID && !beingWritten {
 			_ = fsys.Unlink(dir, old)
 		}
 	}
 	return st, err
 }
 
-// Found is the latest record of a backup that can be believed.
+// Found is the latest record of a backup that can be trusted.
 type Found struct {
 	*Record // nil when there is none
 	Keys    []Key
-	// Strangers are the owners of records that were not believed.
-	Strangers []uint32
+	// UntrustedOwners are the owners of records that were not trusted.
+	UntrustedOwners []uint32
 }
 
 // Load finds b's latest record, with the keys for the paths rels and all beneath
 // them. It writes nothing, and blocks for as long as a mount does.
 func Load(caller *account.Caller, b policy.Backup, rels []string, now time.Time) (Found, error) {
-	s := search{definition: Definition(b), trusted: append(vouchers(b), caller.ActingUID()), now: now}
+	s := search{definition: Definition(b), trusted: append(trustedOwners(b), caller.ActingUID()), now: now}
 	for _, open := range []opener{openShared, openOwn} {
 		if dir, err := open(caller, b, false); err == nil {
 			s.scan(dir)
@@ -193,17 +193,18 @@ func (s *search) scan(dir int) {
 // consider keeps f if it is the latest so far, and returns the file that is no longer needed.
 func (s *search) consider(f *os.File, st fsys.Stat) *os.File {
 	if !slices.Contains(s.trusted, st.UID) || st.Mode&0o022 != 0 {
-		s.Strangers = append(s.Strangers, st.UID)
+		s.UntrustedOwners = append(s.UntrustedOwners, st.UID)
 		return f
 	}
 	r, keys, err := decode(f, st.Size)
 	if err == nil && r.Time.After(s.now.Add(clockSkew)) {
 		err = errors.New("it is dated in the future")
 	}
-	switch {
-	case err != nil && st.Mtime.After(s.errTime):
-		s.err, s.errTime = err, st.Mtime
-	case err == nil && r.Definition == s.definition && (s.Record == nil || r.Time.After(s.Time)):
+	if err != nil {
+		if st.Mtime.After(s.errTime) {
+			s.err, s.errTime = err, st.Mtime
+		}
+	} else if r.Definition == s.definition && (s.Record == nil || r.Time.After(s.Time)) {
 		s.Record, s.keys, s.written = r, keys, st.Mtime
 		s.file, f = f, s.file
 	}
