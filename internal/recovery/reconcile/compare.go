@@ -54,25 +54,25 @@ func Run(ctx context.Context, trees []string, o Options) (*Report, error) {
 	var b *builder
 	if o.Into != "" {
 		if b, err = newBuilder(o.Into, roots); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot build in %s: %s", text.Quote(o.Into), text.Cause(err))
 		}
-		defer b.close()
+		defer fsys.Close(b.fd)
 	}
-	r := &Report{Trees: text.Names(trees), Counts: map[Class]int{}, Paths: []*Path{}, Mixed: []Mixed{}, Unread: []Trouble{}, roots: roots}
+	r := &Report{Trees: text.Names(trees), Counts: map[Class]int{}, Paths: []*Path{}, Mixed: []Mixed{}, Unread: []Problem{}, roots: roots}
 	all := r.list(ctx, o.Progress)
-	r.sortOut(all)
+	r.separateFolders(all)
 	o.Progress.total.Store(int64(len(r.Paths)))
-	each(ctx, r.Paths, func(p *Path, buf *buffers) {
-		files := sources{ctx, roots, string(p.Path), buf}
+	eachInParallel(ctx, r.Paths, func(p *Path, buf *buffers) {
+		files := copyReader{ctx, roots, string(p.Path), buf}
 		for _, c := range p.Copies {
 			files.examine(c)
 		}
 		if p.Class == "" {
-			p.settle(len(roots), o.PreferNewer, files.lacks)
+			p.settle(len(roots), o.PreferNewer, files.lossAgainst)
 		}
 		o.Progress.compared.Add(1)
 	})
-	r.sum()
+	r.summarise()
 	if b != nil && ctx.Err() == nil {
 		r.Built = b.build(ctx, r, o.Progress)
 	}
@@ -115,7 +115,7 @@ func snapshotOf(root string) string {
 
 // list gathers the copies of each path, in the order of the trees.
 func (r *Report) list(ctx context.Context, progress *Progress) map[string]*Path {
-	type place struct {
+	type dirState struct {
 		tree   int
 		prefix string // the folder's path from the top, with a slash after it
 	}
@@ -139,19 +139,19 @@ func (r *Report) list(ctx context.Context, progress *Progress) map[string]*Path 
 		}
 		all[rel].Copies = append(all[rel].Copies, c)
 	}
-	_ = walk.Walk(ctx, r.roots, walk.Visitor[place]{
-		Enter: func(d *walk.Dir[place]) bool {
+	_ = walk.Walk(ctx, r.roots, walk.Visitor[dirState]{
+		Enter: func(d *walk.Dir[dirState]) bool {
 			if d.Parent == nil {
 				d.Data.tree = slices.Index(r.roots, d.Name) + 1
 			} else if reserved.IsName(d.Name) || reserved.IsSnapshots(d.Name) || slices.Contains(r.roots, d.Path()) {
 				return false
 			} else {
-				d.Data = place{d.Parent.Data.tree, d.Parent.Data.prefix + d.Name + "/"}
+				d.Data = dirState{d.Parent.Data.tree, d.Parent.Data.prefix + d.Name + "/"}
 			}
 			add(strings.TrimSuffix(d.Data.prefix, "/"), d.Data.tree, d.Stat)
 			return true
 		},
-		Entries: func(d *walk.Dir[place], entries []walk.Entry) {
+		Entries: func(d *walk.Dir[dirState], entries []walk.Entry) {
 			for _, e := range entries {
 				if !reserved.IsName(e.Name) && !strings.HasPrefix(e.Name, partPrefix) {
 					add(d.Data.prefix+e.Name, d.Data.tree, e.Stat)
@@ -159,35 +159,35 @@ func (r *Report) list(ctx context.Context, progress *Progress) map[string]*Path 
 			}
 			progress.found.Add(int64(len(entries)))
 		},
-		Error: func(d *walk.Dir[place], name string, err error) {
+		Error: func(d *walk.Dir[dirState], name string, err error) {
 			mu.Lock()
 			defer mu.Unlock()
-			r.Unread = append(r.Unread, Trouble{text.Name(strings.TrimSuffix(fsys.Join(d.Path(), name), "/")), text.Cause(err)})
+			r.Unread = append(r.Unread, Problem{text.Name(strings.TrimSuffix(fsys.Join(d.Path(), name), "/")), text.Cause(err)})
 		},
 	})
-	sortTroubles(r.Unread)
+	sortProblems(r.Unread)
 	return all
 }
 
-func sortTroubles(list []Trouble) {
-	slices.SortFunc(list, func(a, b Trouble) int { return cmp.Compare(a.Path, b.Path) })
+func sortProblems(list []Problem) {
+	slices.SortFunc(list, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
 }
 
-// sortOut separates folders from files, and settles paths that are both. A
+// separateFolders separates folders from files, and settles paths that are both. A
 // folder wins by a majority or over empty files. It never loses, since that
 // would drop all that it holds.
-func (r *Report) sortOut(all map[string]*Path) {
+func (r *Report) separateFolders(all map[string]*Path) {
 	disputed := map[string]bool{}
 	for _, rel := range slices.Sorted(maps.Keys(all)) {
 		p := all[rel]
 		slices.SortFunc(p.Copies, func(a, b *Copy) int { return a.Tree - b.Tree })
-		folders, rivals := 0, 0
+		folders, nonEmptyFiles := 0, 0
 		for _, c := range p.Copies {
 			if c.Type == Folder {
 				folders++
 				p.From = cmp.Or(p.From, c.Tree)
 			} else if c.Size > 0 {
-				rivals++
+				nonEmptyFiles++
 			}
 		}
 		switch {
@@ -195,12 +195,13 @@ func (r *Report) sortOut(all map[string]*Path) {
 			disputed[rel] = true
 			p.conflict("its folder is in conflict")
 		case folders == 0:
-		case folders <= rivals:
+		case folders <= nonEmptyFiles:
 			disputed[rel] = true
 			p.conflict("a folder in one tree and not in another")
 		default:
 			r.folders = append(r.folders, p)
-			if p.Class = Majority; rivals == 0 {
+			p.Class = Majority
+			if nonEmptyFiles == 0 {
 				p.Class = Intact
 			}
 		}
@@ -212,26 +213,26 @@ func (r *Report) sortOut(all map[string]*Path) {
 
 func parentOf(rel string) string { return rel[:max(0, strings.LastIndexByte(rel, '/'))] }
 
-// sum counts the classes and finds the mixed folders.
-func (r *Report) sum() {
-	type share struct {
-		common uint64
+// summarise counts the classes and finds the mixed folders.
+func (r *Report) summarise() {
+	type origins struct {
+		common uint64 // a bit for each tree that has all the chosen files
 		files  []int
 	}
-	folders := map[string]*share{}
+	folders := map[string]*origins{}
 	for _, class := range []Class{Agree, Some, Majority, Intact, Newest, Conflict} {
 		r.Counts[class] = 0
 	}
 	for _, p := range r.Paths {
 		r.Counts[p.Class]++
-		if p.holders == 0 {
+		if p.holderTrees == 0 {
 			continue
 		}
 		dir := cmp.Or(parentOf(string(p.Path)), ".")
 		if folders[dir] == nil {
-			folders[dir] = &share{p.holders, make([]int, len(r.roots))}
+			folders[dir] = &origins{p.holderTrees, make([]int, len(r.roots))}
 		}
-		folders[dir].common &= p.holders
+		folders[dir].common &= p.holderTrees
 		folders[dir].files[p.From-1]++
 	}
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
@@ -241,8 +242,8 @@ func (r *Report) sum() {
 	}
 }
 
-// each calls do for all paths, in parallel, until ctx ends.
-func each(ctx context.Context, paths []*Path, do func(*Path, *buffers)) {
+// eachInParallel calls do for all paths, in parallel, until ctx ends.
+func eachInParallel(ctx context.Context, paths []*Path, do func(*Path, *buffers)) {
 	var next atomic.Int64
 	var group sync.WaitGroup
 	for range min(workers, len(paths)) {

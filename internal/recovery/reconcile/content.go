@@ -18,27 +18,27 @@ const (
 	chunk = 128 << 10
 	// sector is the least that a disk or a restore loses from the middle of a file.
 	sector = 512
-	// leastTail is the shortest run of zeros at the end of a file that is taken for damage.
-	leastTail = 16
+	// minZeroTail is the shortest run of zeros at the end of a file that is taken for damage.
+	minZeroTail = 16
 )
 
 // buffers is one worker's scratch space.
 type buffers [2][chunk]byte
 
-// sources reads the copies of one path.
-type sources struct {
+// copyReader reads the copies of one path.
+type copyReader struct {
 	ctx   context.Context
 	roots []string
 	rel   string
 	buf   *buffers
 }
 
-func (s sources) open(c *Copy) (io.ReadCloser, error) {
+func (s copyReader) open(c *Copy) (io.ReadCloser, error) {
 	return fsys.OpenContent(fsys.Join(s.roots[c.Tree-1], s.rel), c.Type == Link)
 }
 
 // digest reads r to its end, hands each piece to use, and returns the SHA-256 of it all.
-func (s sources) digest(r io.Reader, use func(piece []byte) error) (string, error) {
+func (s copyReader) digest(r io.Reader, use func(piece []byte) error) (string, error) {
 	hash := sha256.New()
 	for {
 		piece, err := fsys.Fill(r, s.buf[0][:])
@@ -56,7 +56,7 @@ func (s sources) digest(r io.Reader, use func(piece []byte) error) (string, erro
 }
 
 // examine hashes c, and notes the flaws that show without another copy.
-func (s sources) examine(c *Copy) {
+func (s copyReader) examine(c *Copy) {
 	if c.Type == Folder {
 		return
 	}
@@ -70,10 +70,11 @@ func (s sources) examine(c *Copy) {
 		})
 	}
 	if err != nil {
-		c.Flaw, c.Error, c.unknown = Unreadable, text.Cause(err), !errors.Is(err, unix.EIO)
+		c.Flaw, c.Error, c.maybeSound = Unreadable, text.Cause(err), !errors.Is(err, unix.EIO)
 		return
 	}
-	if c.Size = size; size == 0 {
+	c.Size = size
+	if size == 0 {
 		c.Flaw = Empty
 	} else if blank {
 		c.Flaw = Zeroed
@@ -89,8 +90,8 @@ type loss struct {
 	atLineEnd bool
 }
 
-// lacks reports whether part is whole with some of its bytes lost.
-func (s sources) lacks(part, whole *Copy) loss {
+// lossAgainst says whether, and how, part is whole with some of its bytes lost.
+func (s copyReader) lossAgainst(part, whole *Copy) loss {
 	a, err := s.open(part)
 	if err != nil {
 		return loss{}
@@ -124,12 +125,12 @@ func lossOf(part, whole io.Reader, size int64, buf *buffers) loss {
 			case same == len(x):
 				continue
 			case len(x) < sector || !isZero(x):
-				if !inTail && size-offset-int64(start+len(bytes.TrimRight(x, "\x00"))) < leastTail && found.flaw == "" {
+				if !inTail && size-offset-int64(start+len(bytes.TrimRight(x, "\x00"))) < minZeroTail && found.flaw == "" {
 					return loss{}
 				}
 				inTail = true
 			}
-			found.flaw = Holed
+			found.flaw = PartlyZeroed
 		}
 		if len(a) > 0 {
 			plain = plain && bytes.IndexByte(a, 0) < 0

@@ -11,8 +11,8 @@ type version struct {
 	votes  int
 	// time is the earliest among the copies, since copying can only make it later.
 	time time.Time
-	// out marks a version so plainly damaged that it has no say.
-	out bool
+	// excluded marks a version so plainly damaged that it has no vote.
+	excluded bool
 }
 
 func (v *version) first() *Copy { return v.copies[0] }
@@ -21,7 +21,7 @@ func (v *version) first() *Copy { return v.copies[0] }
 func versionsOf(copies []*Copy) (versions []*version, unknown int) {
 	for _, c := range copies {
 		if c.Flaw == Unreadable {
-			if c.unknown {
+			if c.maybeSound {
 				unknown++
 			}
 			continue
@@ -35,7 +35,8 @@ func versionsOf(copies []*Copy) (versions []*version, unknown int) {
 		if !slices.ContainsFunc(v.copies, func(o *Copy) bool { return o.dev == c.dev && o.ino == c.ino }) {
 			v.votes++
 		}
-		if v.copies = append(v.copies, c); c.Mtime.Before(v.time) {
+		v.copies = append(v.copies, c)
+		if c.Mtime.Before(v.time) {
 			v.time = c.Mtime
 		}
 	}
@@ -43,62 +44,63 @@ func versionsOf(copies []*Copy) (versions []*version, unknown int) {
 }
 
 // markDamage finds the versions that hold only a part of another.
-func markDamage(versions []*version, lacks func(part, whole *Copy) loss) {
+func markDamage(versions []*version, lossAgainst func(part, whole *Copy) loss) {
 	for _, v := range versions {
 		for _, other := range versions {
 			part, whole := v.first(), other.first()
 			switch {
-			case v == other || v.out || whole.Flaw == Empty || part.Type != File:
+			case v == other || v.excluded:
+			case whole.Flaw == Empty || part.Type != File:
 			case part.Flaw == Empty, part.Flaw == Zeroed && whole.Flaw != Zeroed:
-				v.out = true
+				v.excluded = true
 			case whole.Type == File && whole.Flaw != Zeroed && part.Size <= whole.Size:
-				lost := lacks(part, whole)
+				lost := lossAgainst(part, whole)
 				if lost.flaw == "" {
 					continue
 				}
 				for _, c := range v.copies {
 					c.Flaw = lost.flaw
 				}
-				// It keeps its say where the longer one may be the odd one out, or the shorter a later edit.
-				v.out = v.votes <= other.votes && (!lost.atLineEnd || !v.time.After(other.time))
+				// It keeps its vote where the longer one may be the odd one out, or the shorter a later edit.
+				v.excluded = v.votes <= other.votes && (!lost.atLineEnd || !v.time.After(other.time))
 			}
 		}
 	}
 }
 
-// settle sorts a path whose copies are files or links, already examined.
-func (p *Path) settle(trees int, preferNewer bool, lacks func(part, whole *Copy) loss) {
+// settle classifies a path whose copies are files or links, already examined.
+func (p *Path) settle(trees int, preferNewer bool, lossAgainst func(part, whole *Copy) loss) {
 	versions, unknown := versionsOf(p.Copies)
-	markDamage(versions, lacks)
-	versions = slices.DeleteFunc(versions, func(v *version) bool { return v.out })
+	markDamage(versions, lossAgainst)
+	versions = slices.DeleteFunc(versions, func(v *version) bool { return v.excluded })
 	if len(versions) == 0 {
 		p.conflict("no copy can be read")
 		return
 	}
-	class, running := Majority, versions
+	class, candidates := Majority, versions
 	if preferNewer && unknown == 0 && len(versions) > 1 {
 		latest := slices.MaxFunc(versions, func(a, b *version) int { return a.time.Compare(b.time) }).time
 		// Some copies keep only whole seconds.
-		running = slices.DeleteFunc(slices.Clone(versions), func(v *version) bool { return v.time.Unix() < latest.Unix() })
-		if len(running) == 1 {
+		candidates = slices.DeleteFunc(slices.Clone(versions), func(v *version) bool { return v.time.Unix() < latest.Unix() })
+		if len(candidates) == 1 {
 			class = Newest
 		}
 	}
 	votes := unknown
-	for _, v := range running {
+	for _, v := range candidates {
 		votes += v.votes
 	}
-	best := slices.MaxFunc(running, func(a, b *version) int { return a.votes - b.votes })
+	best := slices.MaxFunc(candidates, func(a, b *version) int { return a.votes - b.votes })
 	switch flaw := best.first().Flaw; {
 	case 2*best.votes <= votes && unknown > 0:
 		p.conflict("a copy that could decide cannot be read")
 	case 2*best.votes <= votes:
 		p.conflict("no version has a majority")
-	case flaw == Truncated || flaw == Holed:
+	case flaw == Truncated || flaw == PartlyZeroed:
 		p.conflict("the leading version is " + string(flaw) + " beside another")
 	case len(best.copies) == trees:
 		p.choose(Agree, best)
-		p.forgiveEmpty()
+		p.acceptEmpty()
 	case len(best.copies) == len(p.Copies):
 		p.choose(Some, best)
 	case len(versions) == 1 && unknown == 0 && 2*len(best.copies) <= len(p.Copies):
@@ -112,14 +114,14 @@ func (p *Path) settle(trees int, preferNewer bool, lacks func(part, whole *Copy)
 func (p *Path) choose(class Class, v *version) {
 	p.Class, p.From = class, v.first().Tree
 	for _, c := range v.copies {
-		p.holders |= 1 << (c.Tree - 1)
+		p.holderTrees |= 1 << (c.Tree - 1)
 	}
 }
 
 func (p *Path) conflict(why string) { p.Class, p.From, p.Why = Conflict, 0, why }
 
-// forgiveEmpty takes a file that is empty in every tree as meant to be.
-func (p *Path) forgiveEmpty() {
+// acceptEmpty takes a file that is empty in every tree as meant to be.
+func (p *Path) acceptEmpty() {
 	for _, c := range p.Copies {
 		if c.Flaw == Empty {
 			c.Flaw = ""

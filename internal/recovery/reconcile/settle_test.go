@@ -106,7 +106,7 @@ func TestSettle(t *testing.T) {
 
 func TestCopyOnAFailingDiskHasNoSay(t *testing.T) {
 	for unknown, want := range map[bool]Class{false: Intact, true: Conflict} {
-		p := &Path{Copies: []*Copy{{Tree: 1, Flaw: Unreadable, unknown: unknown}, {Tree: 2, Type: File, Size: 1, SHA256: "a"}}}
+		p := &Path{Copies: []*Copy{{Tree: 1, Flaw: Unreadable, maybeSound: unknown}, {Tree: 2, Type: File, Size: 1, SHA256: "a"}}}
 		if p.settle(2, false, nil); p.Class != want {
 			t.Errorf("got %s, want %s", p.Class, want)
 		}
