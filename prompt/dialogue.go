@@ -13,8 +13,8 @@ var (
 	errWrongWord = fmt.Errorf("%w: what was typed did not match", ErrCancelled)
 )
 
-// longestAnswer bounds what is kept of typing; it is above any file name.
-const longestAnswer = 512
+// maxAnswer bounds what is kept of typing; it is above any file name.
+const maxAnswer = 512
 
 type step int
 
@@ -33,9 +33,9 @@ type dialogue struct {
 	result     error // once finished; nil means confirmed
 }
 
-// hear takes keys that arrived together. An answer counts only as the last of
+// handleKeys takes keys that arrived together. An answer counts only as the last of
 // them, because whatever follows it was sent before the next question was seen.
-func (d *dialogue) hear(keys []key, word string) {
+func (d *dialogue) handleKeys(keys []key, word string) {
 	switch {
 	case slices.Contains(keys, keyInterrupt):
 		d.finish(errCtrlC)
@@ -44,30 +44,31 @@ func (d *dialogue) hear(keys []key, word string) {
 	case slices.Contains(keys, keyCancel):
 		d.finish(ErrCancelled)
 	case d.step == askYes && !d.needsEnter:
-		d.hearKey(keys)
+		d.handleYesKey(keys)
 	default:
-		d.hearLine(keys, word)
+		d.handleLine(keys, word)
 	}
 }
 
-func (d *dialogue) hearKey(keys []key) {
+func (d *dialogue) handleYesKey(keys []key) {
 	at := slices.IndexFunc(keys, func(k key) bool { return k == keyEnter || strings.ContainsRune("yYnNqQ", rune(k)) })
 	if at < 0 {
 		return
 	}
 	before, after := keys[:at], keys[at+1:]
+	typedAhead := slices.ContainsFunc(before, func(k key) bool { return k >= 0 })
+	followed := len(after) > 0 && !slices.Equal(after, []key{keyEnter})
 	switch {
 	case keys[at] != 'y' && keys[at] != 'Y':
 		d.finish(ErrCancelled)
-	case slices.ContainsFunc(before, func(k key) bool { return k >= 0 }),
-		len(after) > 0 && !slices.Equal(after, []key{keyEnter}):
+	case typedAhead || followed:
 		d.finish(errPasted)
 	default:
 		d.step = askWord
 	}
 }
 
-func (d *dialogue) hearLine(keys []key, word string) {
+func (d *dialogue) handleLine(keys []key, word string) {
 	if d.step == askWord && word == "" { // there is no question yet, so this is typed ahead
 		if slices.Contains(keys, keyEnter) {
 			d.finish(ErrCancelled)
@@ -85,7 +86,7 @@ func (d *dialogue) hearLine(keys []key, word string) {
 			d.typed = d.typed[:len(d.typed)-1]
 		case k == keyClear:
 			d.typed = nil
-		case k >= 0 && len(d.typed) < longestAnswer:
+		case k >= 0 && len(d.typed) < maxAnswer:
 			d.typed = append(d.typed, rune(k))
 		}
 	}

@@ -14,10 +14,10 @@ import (
 const (
 	// frameInterval is how often the preview is refreshed and signals are looked for.
 	frameInterval = 100 * time.Millisecond
-	// quiet is the pause that ends a burst. A paste has none so long; a person does.
-	quiet = 50 * time.Millisecond
-	// longestBurst keeps an endless stream of input from holding the prompt.
-	longestBurst = time.Second
+	// burstGap is the pause that ends a burst. A paste has none so long; a person does.
+	burstGap = 50 * time.Millisecond
+	// maxBurst keeps an endless stream of input from holding the prompt.
+	maxBurst = time.Second
 )
 
 // A key is a typed character, or one of the constants below.
@@ -41,15 +41,15 @@ const (
 	keyOther
 )
 
-// burst waits up to patience for input, and returns the keys that came together.
+// readBurst gives input the time wait to start, and returns the keys that came together.
 //
 // Bubble Tea's own reader is not used: it hides which keys came together, which
 // is all that tells an unbracketed paste from typing, and it sends the terminal
 // queries whose late replies would land in the shell.
-func (t *Terminal) burst(ctx context.Context, patience time.Duration) ([]key, error) {
+func (t *Terminal) readBurst(ctx context.Context, wait time.Duration) ([]key, error) {
 	var input []byte
-	for end := time.Now().Add(longestBurst); time.Now().Before(end); {
-		ready, err := t.readable(patience)
+	for end := time.Now().Add(maxBurst); time.Now().Before(end); {
+		ready, err := t.readable(wait)
 		if err != nil || t.interruption(ctx) != nil {
 			return nil, ErrInterrupted
 		}
@@ -62,8 +62,9 @@ func (t *Terminal) burst(ctx context.Context, patience time.Duration) ([]key, er
 			return nil, ErrInterrupted // a hang-up
 		}
 		input = append(input, chunk[:n]...)
-		if patience = quiet; pasting(input) {
-			patience = longestBurst / 2
+		wait = burstGap
+		if pasting(input) {
+			wait = maxBurst / 2
 		} else if !mayContinue(input) {
 			return decode(input), nil
 		}
@@ -72,8 +73,8 @@ func (t *Terminal) burst(ctx context.Context, patience time.Duration) ([]key, er
 }
 
 // readable uses select because poll does not work on /dev/tty under macOS.
-func (t *Terminal) readable(patience time.Duration) (bool, error) {
-	for end := time.Now().Add(patience); ; {
+func (t *Terminal) readable(wait time.Duration) (bool, error) {
+	for end := time.Now().Add(wait); ; {
 		var set unix.FdSet
 		set.Set(t.fd)
 		left := unix.NsecToTimeval(max(0, time.Until(end).Nanoseconds()))
@@ -151,7 +152,7 @@ func characterKey(r rune) key {
 }
 
 func sequenceKey(seq string) key {
-	if len(seq) <= 2 { // Esc alone, or with a key hard on its heels
+	if len(seq) <= 2 { // Esc alone, or followed at once by a key
 		return keyCancel
 	}
 	switch seq[1:] {

@@ -125,7 +125,7 @@ func TestAnyTextFitsAnyWindowAndStaysText(t *testing.T) {
 		if !utf8.ValidString(out) || strings.ContainsFunc(out, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
 			t.Fatalf("unescaped: %q", out)
 		}
-		s.look = look{emphasis: true, colour: true, blocks: true}
+		s.theme = theme{emphasis: true, colour: true, blocks: true}
 		lines := strings.Split(ansi.Strip(frame(s)), "\n")
 		if len(lines) > s.height || slices.ContainsFunc(lines, func(l string) bool { return width(l) > s.width }) {
 			t.Fatalf("does not fit: %q", lines)

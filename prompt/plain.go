@@ -16,8 +16,8 @@ import (
 const (
 	// plainRows is how many rows the plain form lists.
 	plainRows = 10
-	// plainPatience is how long the plain form, which cannot redraw, waits for whole figures.
-	plainPatience = time.Second
+	// plainWait is how long the plain form, which cannot redraw, waits for whole figures.
+	plainWait = time.Second
 )
 
 // Print writes the preview as plain lines: nothing cut short, no colour and no question.
@@ -31,7 +31,7 @@ func plainHeading(p Preview) string {
 	for _, rule := range p.Rules {
 		out += protectedBy + text.Safe(rule.Source)
 		if rule.Reason != "" {
-			out += ": " + prose(rule.Reason)
+			out += ": " + oneLine(rule.Reason)
 		}
 		out += "\n"
 	}
@@ -54,7 +54,7 @@ func plainTree(rows []Row) string {
 		return ""
 	}
 	shown := rows[:min(len(rows), plainRows)]
-	table := newTable(rows, unlimited, look{})
+	table := newTable(rows, unlimited, theme{})
 	out := "\n"
 	for _, row := range shown {
 		out += table.line(row, false) + "\n"
@@ -72,21 +72,22 @@ func (t *Terminal) askPlainly(ctx context.Context, preview func() Preview, dumb 
 		defer fmt.Fprint(t, ansi.ResetModeBracketedPaste)
 	}
 	fmt.Fprint(t, plainHeading(preview()))
-	end := time.Now().Add(plainPatience)
-	first, err := t.await(ctx, preview, func(p Preview) bool { return !p.Counting || time.Now().After(end) })
+	end := time.Now().Add(plainWait)
+	first, err := t.waitForPreview(ctx, preview, func(p Preview) bool { return !p.Counting || time.Now().After(end) })
 	if err != nil {
 		return err
 	}
 	d := dialogue{needsEnter: true}
 	fmt.Fprint(t, plainFacts(first.Facts), plainTree(first.Rows), "\nContinue? [y/N] ")
-	if t.readAnswer(ctx, &d, ""); d.step == finished {
+	t.readAnswer(ctx, &d, "")
+	if d.step == finished {
 		return d.result
 	}
 
 	if preview().Word == "" {
 		fmt.Fprintln(t, stillCounting)
 	}
-	second, err := t.await(ctx, preview, func(p Preview) bool { return p.Word != "" })
+	second, err := t.waitForPreview(ctx, preview, func(p Preview) bool { return p.Word != "" })
 	if err != nil {
 		return err
 	}
@@ -98,16 +99,17 @@ func (t *Terminal) askPlainly(ctx context.Context, preview func() Preview, dumb 
 	return d.result
 }
 
-// await returns the first preview that is ready. Until then keys can only cancel.
-func (t *Terminal) await(ctx context.Context, preview func() Preview, ready func(Preview) bool) (Preview, error) {
-	for patience := time.Duration(0); ; patience = frameInterval / 4 {
-		keys, err := t.burst(ctx, patience)
+// waitForPreview returns the first preview that is ready. Until then keys can only cancel.
+func (t *Terminal) waitForPreview(ctx context.Context, preview func() Preview, ready func(Preview) bool) (Preview, error) {
+	for wait := time.Duration(0); ; wait = frameInterval / 4 {
+		keys, err := t.readBurst(ctx, wait)
 		if err != nil {
 			return Preview{}, err
 		}
-		unasked := dialogue{step: askWord}
-		if unasked.hear(keys, ""); unasked.step == finished {
-			return Preview{}, unasked.result
+		beforeQuestion := dialogue{step: askWord}
+		beforeQuestion.handleKeys(keys, "")
+		if beforeQuestion.step == finished {
+			return Preview{}, beforeQuestion.result
 		}
 		if p := preview(); ready(p) {
 			return p, nil
@@ -121,12 +123,12 @@ func (t *Terminal) readAnswer(ctx context.Context, d *dialogue, word string) {
 	d.typed = nil
 	echoed := ""
 	for step := d.step; d.step == step; {
-		keys, err := t.burst(ctx, frameInterval)
+		keys, err := t.readBurst(ctx, frameInterval)
 		if err != nil {
 			d.finish(err)
 			return
 		}
-		d.hear(keys, word)
+		d.handleKeys(keys, word)
 		typed := text.Safe(string(d.typed))
 		added, grew := strings.CutPrefix(typed, echoed)
 		if !grew {

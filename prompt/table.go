@@ -20,13 +20,13 @@ const (
 
 // A table lays out the rows of one folder in columns: name, bar, size, files, note.
 type table struct {
-	look                    look
+	theme                   theme
 	width, name, bar, files int // in cells
 	total                   Row
 }
 
-func newTable(rows []Row, cells int, l look) table {
-	t := table{look: l, width: cells, bar: 14}
+func newTable(rows []Row, cells int, l theme) table {
+	t := table{theme: l, width: cells, bar: 14}
 	var most int64
 	var widest, long int
 	for _, row := range rows {
@@ -37,7 +37,8 @@ func newTable(rows []Row, cells int, l look) table {
 			continue
 		}
 		cells := width(text.Safe(row.Name))
-		if widest = max(widest, cells); cells > usualName {
+		widest = max(widest, cells)
+		if cells > usualName {
 			long++
 		}
 		t.name = max(t.name, min(cells, usualName))
@@ -61,7 +62,7 @@ func (t table) line(row Row, selected bool) string {
 	}
 	name = gap + pad(name, t.name)
 	if selected {
-		name = t.look.bold(">" + name[1:])
+		name = t.theme.bold(">" + name[1:])
 	}
 	unit := " files"
 	if row.Files == 1 {
@@ -70,7 +71,7 @@ func (t table) line(row Row, selected bool) string {
 	line := name + gap + t.drawBar(row) + gap + padLeft(text.Size(row.Bytes), sizeCells) +
 		gap + padLeft(text.Count(row.Files), t.files) + unit
 	if room := t.width - width(line) - len(gap); row.Note != "" && room >= 8 {
-		line += gap + t.look.faint(shorten(text.Safe(row.Note), room))
+		line += gap + t.theme.faint(shorten(text.Safe(row.Note), room))
 	}
 	return strings.TrimRight(line, " ")
 }
@@ -86,8 +87,8 @@ func (t table) drawBar(row Row) string {
 		filled = min(t.bar, max(1, int(math.Round(float64(part)/float64(whole)*float64(t.bar)))))
 	}
 	full, empty := "#", "."
-	if t.look.blocks {
+	if t.theme.blocks {
 		full, empty = "█", "·"
 	}
-	return t.look.coloured(ansi.Cyan, strings.Repeat(full, filled)) + t.look.faint(strings.Repeat(empty, t.bar-filled))
+	return t.theme.coloured(ansi.Cyan, strings.Repeat(full, filled)) + t.theme.faint(strings.Repeat(empty, t.bar-filled))
 }

@@ -23,7 +23,7 @@ var (
 	ErrInterrupted = errors.New("interrupted")
 )
 
-// errCtrlC is the interruption that the rest of the job has yet to hear of.
+// errCtrlC is the interruption that the rest of the job has yet to be sent.
 var errCtrlC = fmt.Errorf("%w", ErrInterrupted)
 
 // A Terminal is the process's controlling terminal. It asks one question at a time.
@@ -70,13 +70,20 @@ func (t *Terminal) Write(p []byte) (int, error) { return t.file.Write(p) }
 // [ErrInterrupted]. Ctrl-Z cancels. SIGTSTP interrupts, and Go leaves it without
 // effect on the process afterwards.
 func (t *Terminal) Confirm(ctx context.Context, preview func() Preview) error {
-	return t.converse(ctx, func() error { return t.ask(ctx, preview) })
+	name := os.Getenv("TERM")
+	dumb := name == "" || name == "dumb" || name == "unknown"
+	return t.withTerminal(ctx, func() error {
+		if width, height := t.size(); dumb || width < minWidth || height < minHeight {
+			return t.askPlainly(ctx, preview, dumb)
+		}
+		return t.askOnScreen(ctx, preview)
+	})
 }
 
 // Ask puts one question that ends in "[y/N]", for something that destroys nothing.
 // It returns nil only for a yes, and treats keys and signals as [Terminal.Confirm] does.
 func (t *Terminal) Ask(ctx context.Context, question string) error {
-	return t.converse(ctx, func() error {
+	return t.withTerminal(ctx, func() error {
 		d := dialogue{needsEnter: true}
 		fmt.Fprint(t, text.Safe(question), " [y/N] ")
 		t.readAnswer(ctx, &d, "")
@@ -84,42 +91,34 @@ func (t *Terminal) Ask(ctx context.Context, question string) error {
 	})
 }
 
-// converse has the terminal to itself while it runs talk.
-func (t *Terminal) converse(ctx context.Context, talk func() error) error {
+// withTerminal has the terminal to itself while it runs ask.
+func (t *Terminal) withTerminal(ctx context.Context, ask func() error) error {
 	t.signals = make(chan os.Signal, 8)
 	// After SIGCONT the shell may have changed the modes and the screen.
 	signal.Notify(t.signals, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGCONT)
 	defer signal.Stop(t.signals)
 
-	release, err := t.takeTurn(ctx)
+	release, err := t.lockTerminal(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
 
-	if err = t.withKeys(talk); errors.Is(err, errCtrlC) {
+	err = t.inRawMode(ask)
+	if errors.Is(err, errCtrlC) {
 		t.interruptJob()
 		return ErrInterrupted
 	}
 	return err
 }
 
-func (t *Terminal) withKeys(talk func() error) error {
-	restore, err := t.readKeys()
+func (t *Terminal) inRawMode(ask func() error) error {
+	restore, err := t.enterRawMode()
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoTerminal, err)
 	}
 	defer restore()
-	return talk()
-}
-
-func (t *Terminal) ask(ctx context.Context, preview func() Preview) error {
-	name := os.Getenv("TERM")
-	dumb := name == "" || name == "dumb" || name == "unknown"
-	if width, height := t.size(); dumb || width < minWidth || height < minHeight {
-		return t.askPlainly(ctx, preview, dumb)
-	}
-	return t.askOnScreen(ctx, preview)
+	return ask()
 }
 
 // size takes a terminal that reports no size, such as a serial line, for 80 by 24.
@@ -137,9 +136,9 @@ func (t *Terminal) foreground() bool {
 	return err == nil && owner == own
 }
 
-// readKeys has every key delivered at once and unechoed. Both it and restore
+// enterRawMode has every key delivered at once and unechoed. Both it and restore
 // discard unread input: what was typed ahead, and what would reach the shell.
-func (t *Terminal) readKeys() (restore func(), err error) {
+func (t *Terminal) enterRawMode() (restore func(), err error) {
 	saved, err := unix.IoctlGetTermios(t.fd, getModes)
 	if err != nil {
 		return nil, err
@@ -166,11 +165,11 @@ func (t *Terminal) discardInput() {
 	}
 }
 
-// takeTurn waits until no other process is asking on this terminal, as under
+// lockTerminal waits until no other process is asking on this terminal, as under
 // xargs -P, where each would take the other's modes for the ones to restore.
 // All terminals share the file /dev/tty, so each session locks a byte of its own.
 // Where that cannot be locked, it goes ahead.
-func (t *Terminal) takeTurn(ctx context.Context) (release func(), err error) {
+func (t *Terminal) lockTerminal(ctx context.Context) (release func(), err error) {
 	session, _ := unix.Getsid(0)
 	lock := func(command int, kind int16) (unix.Flock_t, error) {
 		region := unix.Flock_t{Type: kind, Start: int64(session), Len: 1}

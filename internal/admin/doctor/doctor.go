@@ -8,6 +8,7 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -85,20 +86,21 @@ func Run(ctx context.Context, caller *account.Caller, o Options) Report {
 		return nil
 	}}
 	// A policy that does not load is reported even if its topic is skipped: it voids the later topics.
-	checks := gather(ctx, o.Timeout, []probe{load})
+	checks := runProbes(ctx, o.Timeout, []probe{load})
 
-	probes := []probe{shellProbe(caller, "rm"), shellProbe(caller, "mv"), sudoProbe(caller)}
+	sudo := probe{Sudo, "sudo", func(ctx context.Context) []Check { return checkSudo(ctx, caller) }}
+	probes := []probe{shellProbe(caller, "rm"), shellProbe(caller, "mv"), sudo}
 	if len(checks) == 0 {
 		pol := <-loaded
 		probes = slices.Concat(probes, policyProbes(caller, pol), treeProbes(pol), []probe{trashProbe(caller, pol), backupProbe(caller, pol)})
 	}
 	probes = slices.DeleteFunc(probes, func(p probe) bool { return slices.Contains(o.Skip, p.topic) })
-	checks = append(gather(ctx, o.Timeout, probes), checks...)
+	checks = append(runProbes(ctx, o.Timeout, probes), checks...)
 	return Report{OK: !slices.ContainsFunc(checks, func(c Check) bool { return c.Status == Fail }), Checks: checks}
 }
 
-// gather runs the probes, and abandons those that are still running at the deadline.
-func gather(ctx context.Context, limit time.Duration, probes []probe) []Check {
+// runProbes runs the probes, and abandons those that are still running at the deadline.
+func runProbes(ctx context.Context, limit time.Duration, probes []probe) []Check {
 	// The probes' context outlives the deadline, so that work cut short is never taken for an answer.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -134,4 +136,29 @@ func fail(message, fix string) Check { return Check{Status: Fail, Message: messa
 func (c Check) about(subject string) Check {
 	c.Subject = text.Name(subject)
 	return c
+}
+
+// Print writes the report for a person: a line for each check, and then the answer.
+func (r Report) Print(w io.Writer) {
+	counts := map[Status]int64{}
+	for i, c := range r.Checks {
+		counts[c.Status]++
+		label := string(c.Status)
+		if c.Status == Fail {
+			label = "FAIL"
+		}
+		fmt.Fprintf(w, "%-8s%-8s%s\n", label, c.Topic, c.Message)
+		// Neighbours with one fix, such as rm and mv, share its line.
+		if c.Fix != "" && (i+1 == len(r.Checks) || r.Checks[i+1].Fix != c.Fix) {
+			fmt.Fprintf(w, "%16sfix: %s\n", "", c.Fix)
+		}
+	}
+	switch warnings := text.Plural(counts[Warn], "warning"); {
+	case !r.OK:
+		fmt.Fprintf(w, "\n%s, %s.\n", text.Plural(counts[Fail], "failure"), warnings)
+	case counts[Warn] > 0:
+		fmt.Fprintf(w, "\nNo failures, %s.\n", warnings)
+	default:
+		fmt.Fprintln(w, "\nAll is well.")
+	}
 }

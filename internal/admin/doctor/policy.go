@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -29,14 +30,14 @@ func brokenPolicy(err error) []Check {
 	return checks
 }
 
-// statedRules leaves out the built-in rules, whose folders need neither exist nor have a trash.
-func statedRules(pol *policy.Policy) []*policy.Rule {
+// configuredRules leaves out the built-in rules, whose folders need neither exist nor have a trash.
+func configuredRules(pol *policy.Policy) []*policy.Rule {
 	return slices.DeleteFunc(slices.Clone(pol.Rules()), (*policy.Rule).Builtin)
 }
 
 func policyProbes(caller *account.Caller, pol *policy.Policy) []probe {
 	var probes []probe
-	rules := statedRules(pol)
+	rules := configuredRules(pol)
 	for _, file := range pol.Sources() {
 		var count int64
 		for _, rule := range rules {
@@ -60,7 +61,7 @@ func policyProbes(caller *account.Caller, pol *policy.Policy) []probe {
 }
 
 // fileProbe says who can change a file that the guard obeys. The machine's should be root's alone.
-func fileProbe(caller *account.Caller, file, holds string, machine bool) probe {
+func fileProbe(caller *account.Caller, file, contents string, machine bool) probe {
 	return probe{Policy, file, func(context.Context) []Check {
 		name := text.Word(file)
 		st, err := fsys.Follow(file)
@@ -68,30 +69,78 @@ func fileProbe(caller *account.Caller, file, holds string, machine bool) probe {
 			err = fsys.Access(unix.AT_FDCWD, file, unix.R_OK)
 		}
 		if err != nil {
-			return []Check{fail(fmt.Sprintf("%s (%s) cannot be read: %s", name, holds, text.Cause(err)), "put the file there, readable by everyone")}
+			return []Check{fail(fmt.Sprintf("%s (%s) cannot be read: %s", name, contents, text.Cause(err)), "put the file there, readable by everyone")}
 		}
 		trusted, writers := uint32(0), "root"
 		if !machine && st.UID != 0 {
 			trusted, writers = st.UID, text.Safe(account.UserName(st.UID))+" and root"
 		}
 		var checks []Check
-		for _, o := range openings(file, trusted) {
-			c := warn(fmt.Sprintf("%s (%s) can be changed by %s", name, holds, o.who), "unless that is meant, run: "+o.fix)
-			if o.everyone {
-				c.Status, c.Fix = Fail, "run: "+o.fix
+		for _, w := range otherWriters(file, trusted) {
+			c := warn(fmt.Sprintf("%s (%s) can be changed by %s", name, contents, w.who), "unless that is meant, run: "+w.fix)
+			if w.everyone {
+				c.Status, c.Fix = Fail, "run: "+w.fix
 			}
-			if o.path != file {
-				c.Message += ", through " + text.Word(o.path)
+			if w.path != file {
+				c.Message += ", through " + text.Word(w.path)
 			}
 			checks = append(checks, c)
 		}
 		// Root reads it, so only this check shows root that everyone else's rm is stopped.
 		if machine && caller.EUID == 0 && st.Mode&0o004 == 0 {
-			checks = append(checks, fail(fmt.Sprintf("%s (%s) is closed to other users, which stops their commands", name, holds), "run: chmod a+r "+name))
+			checks = append(checks, fail(fmt.Sprintf("%s (%s) is closed to other users, which stops their commands", name, contents), "run: chmod a+r "+name))
 		}
 		if len(checks) == 0 {
-			return []Check{ok(fmt.Sprintf("%s (%s) can be changed only by %s", name, holds, writers))}
+			return []Check{ok(fmt.Sprintf("%s (%s) can be changed only by %s", name, contents, writers))}
 		}
 		return checks
 	}}
+}
+
+// A writer is someone who can change a file, or replace it through a folder above.
+type writer struct {
+	who, path, fix string
+	everyone       bool
+}
+
+// otherWriters lists who besides root and the trusted user can change the file,
+// along both its name and the path that its links lead to.
+func otherWriters(file string, trusted uint32) []writer {
+	var found []writer
+	named, _ := filepath.Abs(file)
+	physical, _ := fsys.Resolve(file)
+	seen := map[string]bool{}
+	for _, start := range []string{physical, filepath.Dir(named)} {
+		for step := start; step != "" && !seen[step]; step = filepath.Dir(step) {
+			seen[step] = true
+			if st, err := fsys.Follow(step); err == nil {
+				// In a sticky folder people can add names, but not replace the one that matters.
+				sticky := step != physical && st.Mode&unix.S_ISVTX != 0
+				found = slices.Concat(found, writersOf(step, st, trusted, sticky))
+			}
+		}
+	}
+	return found
+}
+
+func writersOf(path string, st fsys.Stat, trusted uint32, sticky bool) []writer {
+	var found []writer
+	add := func(who, command string, everyone bool) {
+		found = append(found, writer{text.Safe(who), path, command + " " + text.Word(path), everyone})
+	}
+	if st.UID != 0 && st.UID != trusted {
+		add(account.UserName(st.UID), "chown "+text.Word(account.UserName(trusted)), false)
+	}
+	switch {
+	case sticky:
+	case st.Mode&0o002 != 0:
+		add("everyone", "chmod go-w", true)
+	case st.Mode&0o020 == 0:
+	case len(fsys.ACLOf(path).POSIX) > 0:
+		// With an ACL the group bits are its mask, so clearing them closes every entry.
+		add("those in its ACL", "chmod g-w", false)
+	case account.GroupName(st.GID) != account.UserName(st.UID): // not the owner's private group
+		add("group "+account.GroupName(st.GID), "chmod g-w", false)
+	}
+	return found
 }

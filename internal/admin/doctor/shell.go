@@ -24,7 +24,7 @@ func shellProbe(caller *account.Caller, tool string) probe {
 		switch {
 		case err != nil && !errors.Is(err, exec.ErrDot):
 			return []Check{fail("there is no "+tool+" on PATH", pathFix(caller))}
-		case isGuard(path):
+		case leadsToRmguard(path):
 			return []Check{ok(fmt.Sprintf("%s is guarded: %s", tool, text.Word(path)))}
 		case strings.Contains(caller.Getenv("SUDO_COMMAND"), "rmguard doctor"):
 			return []Check{skipped("sudo hides which " + tool + " your shell runs; ask again without sudo")}
@@ -33,8 +33,8 @@ func shellProbe(caller *account.Caller, tool string) probe {
 	}}
 }
 
-// isGuard reports whether path leads to this binary, or to another installation's.
-func isGuard(path string) bool {
+// leadsToRmguard reports whether path leads to this binary, or to another installation's.
+func leadsToRmguard(path string) bool {
 	target, err := fsys.Resolve(path)
 	if err != nil {
 		return false
@@ -55,7 +55,7 @@ func executable() string {
 // linksFolder returns this installation's folder of links, if it has one.
 func linksFolder() (string, bool) {
 	dir := shellinit.LinksDir(executable())
-	return dir, isGuard(dir+"/rm") && isGuard(dir+"/mv")
+	return dir, leadsToRmguard(dir+"/rm") && leadsToRmguard(dir+"/mv")
 }
 
 func pathFix(caller *account.Caller) string {
@@ -75,19 +75,15 @@ func pathFix(caller *account.Caller) string {
 	return "open a new shell; if that does not help, end its start-up file with: " + line
 }
 
-func sudoProbe(caller *account.Caller) probe {
-	return probe{Sudo, "sudo", func(ctx context.Context) []Check { return checkSudo(ctx, caller) }}
-}
-
 // checkSudo only warns: many sites leave sudo alone on purpose, and a person cannot change it.
 func checkSudo(ctx context.Context, caller *account.Caller) []Check {
 	if _, err := exec.LookPath("sudo"); err != nil {
 		return []Check{skipped("sudo is not installed")}
 	}
-	const askRoot = "; to find out, run: sudo rmguard doctor"
 	// sudo reports a stranger's question to the admins as an incident.
 	me := caller.User()
-	if me.UID != 0 && !slices.ContainsFunc(caller.GroupNames(me), func(g string) bool { return g == "sudo" || g == "wheel" || g == "admin" }) {
+	isAdminGroup := func(g string) bool { return g == "sudo" || g == "wheel" || g == "admin" }
+	if me.UID != 0 && !slices.ContainsFunc(caller.GroupNames(me), isAdminGroup) {
 		return []Check{skipped("not asked, since you are in none of the groups sudo, wheel and admin")}
 	}
 	var checks []Check
@@ -98,8 +94,8 @@ func checkSudo(ctx context.Context, caller *account.Caller) []Check {
 		out, err := ask.Output()
 		switch path := strings.TrimSuffix(string(out), "\n"); {
 		case err != nil:
-			return []Check{skipped("sudo would not say which " + tool + " it runs" + askRoot)}
-		case isGuard(path):
+			return []Check{skipped("sudo would not say which " + tool + " it runs; to find out, run: sudo rmguard doctor")}
+		case leadsToRmguard(path):
 			checks = append(checks, ok(fmt.Sprintf("sudo %s is guarded: %s", tool, text.Word(path))).about(tool))
 		default:
 			checks = append(checks, warn(fmt.Sprintf("sudo %s is not guarded: it runs %s", tool, text.Word(path)), sudoFix()).about(tool))
@@ -111,7 +107,7 @@ func checkSudo(ctx context.Context, caller *account.Caller) []Check {
 // sudoFix never proposes a folder through which an ordinary user could have root run their code.
 func sudoFix() string {
 	dir, installed := linksFolder()
-	if !installed || len(openings(dir, 0)) > 0 || len(openings(executable(), 0)) > 0 {
+	if !installed || len(otherWriters(dir, 0)) > 0 || len(otherWriters(executable(), 0)) > 0 {
 		return "install rmguard for the whole machine, as root, and put its links first in sudo's secure_path"
 	}
 	return "run visudo, and put " + text.Word(dir) + " first in secure_path"

@@ -16,14 +16,14 @@ import (
 
 func treeProbes(pol *policy.Policy) []probe {
 	var probes []probe
-	for _, rule := range statedRules(pol) {
+	for _, rule := range configuredRules(pol) {
 		// A Disk answers one question at a time, so each rule has its own.
 		probes = append(probes, probe{Tree, rule.Path, func(context.Context) []Check { return checkRule(rule, pol.OnDisk()) }})
 	}
 	// A glob passes over a dead share in silence, so those that a rule reaches are asked one by one.
 	for _, m := range mounts.Load().Beneath("/") {
-		stated := func(h policy.Hit) bool { return !h.Rule.Builtin() }
-		if m.Remote && !m.Automount && slices.ContainsFunc(pol.Hits(m.Point), stated) {
+		configured := func(h policy.Hit) bool { return !h.Rule.Builtin() }
+		if m.Remote && !m.Automount && slices.ContainsFunc(pol.Hits(m.Point), configured) {
 			probes = append(probes, probe{Tree, m.Point, func(context.Context) []Check { return checkShare(m) }})
 		}
 	}
@@ -53,12 +53,12 @@ func checkRule(rule *policy.Rule, disk *policy.Disk) []Check {
 		return []Check{ok(name + "; removals are for good, as keep: 0 asks")}
 	}
 	var checks []Check
-	closed := 0
+	unwritable := 0
 	for _, root := range roots {
 		switch _, err := trash.Reachable(rule, root); {
 		case err == nil:
 		case rule.Trash == "" && !removable(root):
-			closed++
+			unwritable++
 		default:
 			checks = append(checks, fail(fmt.Sprintf("a removal in %s could not be undone: %s", text.Word(root), text.Safe(err.Error())),
 				"give the rule at "+text.Safe(rule.Source.String())+" a trash: folder that is on the tree's own mount, and that its users can write").about(root))
@@ -67,8 +67,8 @@ func checkRule(rule *policy.Rule, disk *policy.Disk) []Check {
 	switch {
 	case len(checks) > 0:
 		return checks
-	case closed > 0:
-		return []Check{skipped(fmt.Sprintf("%s; you cannot write the top of %d, so the trash there was not tried", name, closed))}
+	case unwritable > 0:
+		return []Check{skipped(fmt.Sprintf("%s; you cannot write the top of %d, so the trash there was not tried", name, unwritable))}
 	}
 	return []Check{ok(name + "; removals can be undone for " + text.Duration(rule.Keep))}
 }

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/sys/walk"
@@ -78,11 +79,11 @@ func (s *Summary) Add(o Summary) {
 	s.Mounts.add(o.Mounts)
 	s.Unreadable.add(o.Unreadable)
 	for uid, files := range o.Owners {
-		s.own(uid, files)
+		s.addOwned(uid, files)
 	}
 }
 
-func (s *Summary) own(uid uint32, files int64) {
+func (s *Summary) addOwned(uid uint32, files int64) {
 	if s.Owners == nil {
 		s.Owners = map[uint32]int64{}
 	}
@@ -102,14 +103,14 @@ type Scan struct {
 	listing listing
 }
 
-// place is what the walk carries for each directory.
-type place struct {
+// dirState is what the walk carries for each directory.
+type dirState struct {
 	target int
 	row    *Row // nil where the entries are rows themselves
 	own    *ownState
 }
 
-// ownState is the part of a place that its subdirectories do not inherit.
+// ownState is the part of a dirState that its subdirectories do not inherit.
 type ownState struct {
 	frames sampler
 	failed atomic.Bool
@@ -121,7 +122,7 @@ func Start(ctx context.Context, targets []Target, o Options) *Scan {
 		options: o, targets: targets, files: make([]atomic.Int64, len(targets)),
 		since: time.Now().Add(-Recently), done: make(chan struct{}),
 	}
-	go s.run(ctx)
+	go credentials.Inherit(func() { s.run(ctx) })()
 	return s
 }
 
@@ -165,10 +166,10 @@ func (s *Scan) run(ctx context.Context) {
 			roots, index[t.Path] = append(roots, t.Path), i
 			continue
 		}
-		s.count(place{target: i}, []walk.Entry{{Name: t.Name, Stat: t.Stat}}, func(string) string { return t.Path })
+		s.count(dirState{target: i}, []walk.Entry{{Name: t.Name, Stat: t.Stat}}, func(string) string { return t.Path })
 	}
-	err := walk.Walk(ctx, roots, walk.Visitor[place]{
-		Enter: func(d *walk.Dir[place]) bool {
+	err := walk.Walk(ctx, roots, walk.Visitor[dirState]{
+		Enter: func(d *walk.Dir[dirState]) bool {
 			if d.Parent == nil {
 				d.Data.target = index[d.Name]
 			}
@@ -176,14 +177,14 @@ func (s *Scan) run(ctx context.Context) {
 		},
 		Entries: s.entries,
 		Leave:   s.leave,
-		Error:   s.fail,
+		Error:   s.noteUnreadable,
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.summary.Done = err == nil
 }
 
-func (s *Scan) enter(d *walk.Dir[place]) bool {
+func (s *Scan) enter(d *walk.Dir[dirState]) bool {
 	mounted := false
 	if parent := d.Parent; parent != nil {
 		if s.skips(parent, d.Name) || (s.options.OneFileSystem && d.Stat.Dev != parent.Stat.Dev) {
@@ -199,9 +200,9 @@ func (s *Scan) enter(d *walk.Dir[place]) bool {
 	s.summary.Dirs++
 	switch {
 	case d.Depth == 0 && !s.options.Inside:
-		d.Data.row = s.listing.folder(s.targets[d.Data.target].Name, d.Name)
+		d.Data.row = s.listing.addFolder(s.targets[d.Data.target].Name, d.Name)
 	case d.Depth == 1 && s.options.Inside:
-		d.Data.row = s.listing.folder(d.Name, d.Path())
+		d.Data.row = s.listing.addFolder(d.Name, d.Path())
 	}
 	if mounted {
 		s.summary.Mounts.add(Places{1, d.Path()})
@@ -210,11 +211,11 @@ func (s *Scan) enter(d *walk.Dir[place]) bool {
 	return true
 }
 
-func (s *Scan) skips(d *walk.Dir[place], name string) bool {
+func (s *Scan) skips(d *walk.Dir[dirState], name string) bool {
 	return reserved.IsName(name) || (len(s.options.Except) > 0 && s.options.Except[fsys.Join(d.Path(), name)])
 }
 
-func (s *Scan) entries(d *walk.Dir[place], entries []walk.Entry) {
+func (s *Scan) entries(d *walk.Dir[dirState], entries []walk.Entry) {
 	entries = slices.DeleteFunc(entries, func(e walk.Entry) bool { return s.skips(d, e.Name) })
 	if d.Data.row != nil {
 		d.Data.own.frames.add(entries)
@@ -227,7 +228,7 @@ func (s *Scan) entries(d *walk.Dir[place], entries []walk.Entry) {
 }
 
 // count adds a batch of files, and takes the lock once for them all.
-func (s *Scan) count(at place, entries []walk.Entry, pathOf func(name string) string) {
+func (s *Scan) count(at dirState, entries []walk.Entry, pathOf func(name string) string) {
 	batch := Summary{Files: int64(len(entries))}
 	for i := range entries {
 		st := &entries[i].Stat
@@ -250,11 +251,11 @@ func (s *Scan) count(at place, entries []walk.Entry, pathOf func(name string) st
 	for i, run := 0, int64(1); i < len(entries); i, run = i+1, run+1 {
 		// Neighbours mostly have one owner, and are counted together.
 		if uid := entries[i].Stat.UID; i+1 == len(entries) || entries[i+1].Stat.UID != uid {
-			s.summary.own(uid, run)
+			s.summary.addOwned(uid, run)
 			run = 0
 		}
 		if at.row == nil {
-			s.listing.file(entries[i].Name, entries[i].Stat)
+			s.listing.addFile(entries[i].Name, entries[i].Stat)
 		}
 	}
 	if at.row != nil {
@@ -262,15 +263,15 @@ func (s *Scan) count(at place, entries []walk.Entry, pathOf func(name string) st
 	}
 }
 
-func (s *Scan) leave(d *walk.Dir[place], _ int) {
+func (s *Scan) leave(d *walk.Dir[dirState], _ int) {
 	if longest := d.Data.own.frames.longest(); longest.count > 1 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		d.Data.row.offer(longest)
+		d.Data.row.offerSample(longest)
 	}
 }
 
-func (s *Scan) fail(d *walk.Dir[place], _ string, _ error) {
+func (s *Scan) noteUnreadable(d *walk.Dir[dirState], _ string, _ error) {
 	// In a folder that can be listed but not searched every entry fails; it counts once.
 	if d.Data.own != nil && d.Data.own.failed.Swap(true) {
 		return
@@ -285,3 +286,51 @@ func (s *Scan) fail(d *walk.Dir[place], _ string, _ error) {
 
 // addBytes stops at the largest int64, which a few sparse files can pass.
 func addBytes(a, b int64) int64 { return a + min(max(b, 0), math.MaxInt64-a) }
+
+// Rest counts the files of the tree at root that are in none of the targets. It
+// reads names only and enters no other mount. The count is exact only if nothing
+// was unreadable and ctx did not end; otherwise it is too low.
+func Rest(ctx context.Context, root string, targets []Target) (files int64, exact bool) {
+	// Only the folders on the way to a target need their paths, and their entries looked up.
+	isTarget, aboveTarget := map[string]bool{}, map[string]bool{}
+	for _, t := range targets {
+		isTarget[t.Path] = true
+		for dir := t.Path; dir != root && fsys.Within(dir, root); {
+			dir, _ = fsys.Split(dir)
+			if aboveTarget[dir] {
+				break
+			}
+			aboveTarget[dir] = true
+		}
+	}
+	counts := func(d *walk.Dir[string], name string) bool {
+		return !reserved.IsName(name) && (d.Data == "" || !isTarget[fsys.Join(d.Data, name)])
+	}
+	var count atomic.Int64
+	var failed atomic.Bool
+	err := walk.Walk(ctx, []string{root}, walk.Visitor[string]{
+		NamesOnly: true,
+		Enter: func(d *walk.Dir[string]) bool {
+			if d.Parent == nil {
+				d.Data = root
+				return !isTarget[root]
+			}
+			if path := fsys.Join(d.Parent.Data, d.Name); d.Parent.Data != "" && aboveTarget[path] {
+				d.Data = path
+				return true
+			}
+			return counts(d.Parent, d.Name) && d.Stat.SameMount(d.Parent.Stat)
+		},
+		Entries: func(d *walk.Dir[string], entries []walk.Entry) {
+			var n int64
+			for i := range entries {
+				if counts(d, entries[i].Name) {
+					n++
+				}
+			}
+			count.Add(n)
+		},
+		Error: func(*walk.Dir[string], string, error) { failed.Store(true) },
+	})
+	return count.Load(), err == nil && !failed.Load()
+}

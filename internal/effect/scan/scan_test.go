@@ -111,7 +111,7 @@ func TestFramesFold(t *testing.T) {
 	} {
 		var l listing
 		for name := range strings.FieldsSeq(names) {
-			l.file(name, fsys.Stat{})
+			l.addFile(name, fsys.Stat{})
 		}
 		var got []string
 		for _, row := range l.rows() {
@@ -125,10 +125,10 @@ func TestFramesFold(t *testing.T) {
 
 func TestAListingIsBoundedAndLosesNothing(t *testing.T) {
 	var l listing
-	for i := range 3 * mostRows {
-		l.file(fmt.Sprintf("%d-a", i), fsys.Stat{Size: 2})
-		l.file(fmt.Sprintf("f.%d.exr", i), fsys.Stat{Size: 2})
-		l.folder(fmt.Sprint(i), "").add(1, 2)
+	for i := range 3 * maxRows {
+		l.addFile(fmt.Sprintf("%d-a", i), fsys.Stat{Size: 2})
+		l.addFile(fmt.Sprintf("f.%d.exr", i), fsys.Stat{Size: 2})
+		l.addFolder(fmt.Sprint(i), "").add(1, 2)
 	}
 	rows := l.rows()
 	slices.SortFunc(rows, compareRows)
@@ -136,7 +136,7 @@ func TestAListingIsBoundedAndLosesNothing(t *testing.T) {
 	for _, row := range rows {
 		total.add(row.Files, row.Bytes)
 	}
-	if len(rows) != 2*mostRows+1 || rows[len(rows)-1].Kind != Others || total.Files != 9*mostRows || total.Bytes != 18*mostRows {
+	if len(rows) != 2*maxRows+1 || rows[len(rows)-1].Kind != Others || total.Files != 9*maxRows || total.Bytes != 18*maxRows {
 		t.Errorf("%d rows holding %+v", len(rows), total)
 	}
 }

@@ -9,30 +9,30 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-// A look is what a terminal may be sent. The zero look is bare ASCII. Colours are
+// A theme is what a terminal may be sent. The zero theme is bare ASCII. Colours are
 // the terminal's own eight, which suit a light or a dark theme without asking which.
-type look struct {
+type theme struct {
 	emphasis bool // bold and faint
 	colour   bool
 	blocks   bool // bars of block characters
 }
 
-func lookFromEnvironment() look {
-	return look{
+func themeFromEnvironment() theme {
+	return theme{
 		emphasis: true,
 		colour:   os.Getenv("NO_COLOR") == "",
 		blocks:   text.IsUTF8Locale(os.Getenv),
 	}
 }
 
-func (l look) bold(s string) string  { return styled(l.emphasis, ansi.Style{}.Bold(), s) }
-func (l look) faint(s string) string { return styled(l.emphasis, ansi.Style{}.Faint(), s) }
+func (l theme) bold(s string) string  { return styled(l.emphasis, ansi.Style{}.Bold(), s) }
+func (l theme) faint(s string) string { return styled(l.emphasis, ansi.Style{}.Faint(), s) }
 
-func (l look) coloured(c ansi.BasicColor, s string) string {
+func (l theme) coloured(c ansi.BasicColor, s string) string {
 	return styled(l.colour, ansi.Style{}.ForegroundColor(c), s)
 }
 
-func (l look) toned(tone Tone, s string) string {
+func (l theme) toned(tone Tone, s string) string {
 	switch tone {
 	case Warning:
 		return l.coloured(ansi.Yellow, s)
@@ -101,5 +101,5 @@ func wrap(s string, cells, limit int) []string {
 	return append(lines, shorten(s, cells))
 }
 
-// prose makes one safe line of text that was written over several.
-func prose(s string) string { return text.Safe(strings.Join(strings.Fields(s), " ")) }
+// oneLine makes one safe line of text that was written over several.
+func oneLine(s string) string { return text.Safe(strings.Join(strings.Fields(s), " ")) }
