@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -8,16 +9,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
 )
 
 // How long one call on a share may take before the share counts as dead.
 const (
 	patienceOwnShare   = 3 * time.Second
 	patienceOtherShare = 250 * time.Millisecond
-	maxLinkHops        = 40
 )
 
 // reach says which mounts a look at the disk may touch.
@@ -85,15 +85,9 @@ func ask[T any](p *probe, path string, call func(buf []byte) T) (answer T, ok bo
 	if share.Volume == p.own || p.reach == withAutomounts {
 		patience = patienceOwnShare
 	}
-	done := make(chan T, 1)
-	go credentials.Inherit(func() { done <- call(make([]byte, bufSize)) })()
-	select {
-	case answer = <-done:
-		return answer, true
-	case <-time.After(patience):
-		p.dead[share.Volume] = true
-		return answer, false
-	}
+	answer, ok = timeout.Run(context.Background(), patience, func() T { return call(make([]byte, bufSize)) })
+	p.dead[share.Volume] = !ok
+	return answer, ok
 }
 
 // peek tells whether path exists, and where it points if it is a link.
@@ -231,29 +225,13 @@ func (p *probe) candidates(dir string, s segment) listing {
 // resolve follows the link at path to a physical path, and lists the links that it passed.
 // What cannot be seen is taken to be a folder. It fails on a loop.
 func (p *probe) resolve(path string) (physical string, links []string, ok bool) {
-	physical, rest := fsys.Split(path)
-	for rest != "" {
-		var next string
-		next, rest, _ = strings.Cut(rest, "/")
-		switch next {
-		case "", ".":
-			continue
-		case "..":
-			physical, _ = fsys.Split(physical)
-			continue
+	dir, name := fsys.Split(path)
+	physical, err := fsys.FollowLinks(dir, name, func(path, _ string) (string, error) {
+		seen := p.peek(path)
+		if seen.sight == symlink {
+			links = append(links, path)
 		}
-		next = fsys.Join(physical, next)
-		seen := p.peek(next)
-		if seen.sight != symlink {
-			physical = next
-			continue
-		}
-		if links = append(links, next); len(links) > maxLinkHops {
-			return "", nil, false
-		}
-		if rest = seen.target + "/" + rest; rest[0] == '/' {
-			physical = "/"
-		}
-	}
-	return physical, links, true
+		return seen.target, nil
+	})
+	return physical, links, err == nil
 }

@@ -27,21 +27,30 @@ func Start[T any](call func() T) *Call[T] {
 	return c
 }
 
+// Done reports whether the call has returned.
+func (c *Call[T]) Done() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
 // Wait returns the call's result, or false if the deadline passes or ctx ends first.
 // A result that is there already is returned however late it is asked for.
 func (c *Call[T]) Wait(ctx context.Context, deadline time.Time) (result T, answered bool) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	select {
-	case <-c.done:
-	case <-ctx.Done():
+	if !c.Done() {
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+		case <-time.After(time.Until(deadline)):
+		}
 	}
-	select {
-	case <-c.done:
-		return c.result, true
-	default:
+	if !c.Done() {
 		return result, false
 	}
+	return c.result, true
 }
 
 // Run starts call and waits for it for as long as limit.

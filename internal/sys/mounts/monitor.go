@@ -1,6 +1,8 @@
 package mounts
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -10,15 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
 const (
-	// patience is how long a share may take to answer before it counts as dead.
-	patience = 3 * time.Second
-	// suspicion is the delay after which all the other shares are asked too, so that their waits overlap.
-	suspicion = 200 * time.Millisecond
-	maxLinks  = 40
+	// deadAfter is how long a share may take to answer before it counts as dead.
+	deadAfter = 3 * time.Second
+	// slowAfter is the delay after which all the other shares are asked too, so that their waits overlap.
+	slowAfter = 200 * time.Millisecond
 )
 
 // DeadError says that a share does not answer.
@@ -35,15 +37,16 @@ type Monitor struct {
 	// awaited holds the points of the shares that count as alive, however slow they are.
 	awaited map[string]bool
 	report  func(error)
+	statfs  func(point string) error
 
-	mu       sync.Mutex
-	pings    map[string]*ping
-	physical map[string]string // of each path that has been found reachable
+	mu      sync.Mutex
+	pings   map[string]*ping
+	targets map[string]string // of each physical path that has been found reachable; empty unless it is a link
 }
 
 type ping struct {
-	answered chan struct{}
-	deadline time.Time
+	call     *timeout.Call[error]
+	sent     time.Time
 	reported sync.Once
 }
 
@@ -51,7 +54,8 @@ type ping struct {
 func NewMonitor() *Monitor {
 	return &Monitor{
 		table: Load(), awaited: map[string]bool{}, report: func(error) {},
-		pings: map[string]*ping{}, physical: map[string]string{},
+		statfs: func(point string) error { return unix.Statfs(point, new(unix.Statfs_t)) },
+		pings:  map[string]*ping{}, targets: map[string]string{},
 	}
 }
 
@@ -80,51 +84,35 @@ func (m *Monitor) Check(path string, follow bool) error {
 		}
 		path = fsys.Join(cwd, path)
 	}
-	links := maxLinks
-	_, err := m.resolve(path, follow || strings.HasSuffix(path, "/"), &links)
+	_, err := fsys.FollowLinks("/", path, func(physical, rest string) (string, error) {
+		return m.readLink(physical, follow || rest != "")
+	})
+	if errors.Is(err, unix.ELOOP) {
+		return nil // the kernel gives up at the same link
+	}
 	return err
 }
 
-// resolve returns the physical form of path, and looks at no name on a share before that has answered.
-func (m *Monitor) resolve(path string, follow bool, links *int) (string, error) {
-	dir, name := fsys.Split(path)
-	if name == "" {
-		return "/", nil
-	}
+// readLink looks at no name on a share before that has answered. Without follow it only waits for the share.
+func (m *Monitor) readLink(path string, follow bool) (target string, err error) {
 	m.mu.Lock()
-	physical, known := m.physical[path]
+	target, known := m.targets[path]
 	m.mu.Unlock()
 	if known && follow {
-		return physical, nil
+		return target, nil
 	}
-	dir, err := m.resolve(dir, true, links)
-	switch {
-	case err != nil, name == ".":
-		return dir, err
-	case name == "..":
-		dir, _ = fsys.Split(dir)
-		return dir, nil
-	}
-	physical = fsys.Join(dir, name)
-	mount := m.table.Of(physical)
+	mount := m.table.Of(path)
 	if m.awaited[mount.Point] {
-		return physical, nil
+		return "", nil
 	}
-	if err := m.enter(mount, physical); err != nil || !follow {
-		return physical, err
+	if err := m.enter(mount, path); err != nil || !follow {
+		return "", err
 	}
-	if target, err := os.Readlink(physical); err == nil && *links > 0 {
-		if *links--; !strings.HasPrefix(target, "/") {
-			target = fsys.Join(dir, target)
-		}
-		if physical, err = m.resolve(target, true, links); err != nil {
-			return "", err
-		}
-	}
+	target, _ = os.Readlink(path)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.physical[path] = physical
-	return physical, nil
+	m.targets[path] = target
+	return target, nil
 }
 
 // enter waits for the share that begins at path, if one does.
@@ -154,7 +142,7 @@ func (m *Monitor) AnyDead() error {
 
 func (m *Monitor) await(mount Mount) error {
 	p := m.ping(mount.Point)
-	if p.answersBy(p.deadline.Add(suspicion - patience)) {
+	if p.answersWithin(slowAfter) {
 		return nil
 	}
 	for _, other := range m.table.all {
@@ -162,7 +150,7 @@ func (m *Monitor) await(mount Mount) error {
 			m.ping(other.Point)
 		}
 	}
-	if p.answersBy(p.deadline) {
+	if p.answersWithin(deadAfter) {
 		return nil
 	}
 	err := &DeadError{mount}
@@ -176,26 +164,13 @@ func (m *Monitor) ping(point string) *ping {
 	defer m.mu.Unlock()
 	p := m.pings[point]
 	if p == nil {
-		p = &ping{answered: make(chan struct{}), deadline: time.Now().Add(patience)}
+		p = &ping{sent: time.Now(), call: timeout.Start(func() error { return m.statfs(point) })}
 		m.pings[point] = p
-		go func() {
-			_ = unix.Statfs(point, new(unix.Statfs_t))
-			close(p.answered)
-		}()
 	}
 	return p
 }
 
-func (p *ping) answersBy(deadline time.Time) bool {
-	select {
-	case <-p.answered:
-		return true
-	default:
-	}
-	select {
-	case <-p.answered:
-		return true
-	case <-time.After(time.Until(deadline)):
-		return false
-	}
+func (p *ping) answersWithin(limit time.Duration) bool {
+	_, answered := p.call.Wait(context.Background(), p.sent.Add(limit))
+	return answered
 }
