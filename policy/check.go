@@ -3,14 +3,14 @@ package policy
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/text/yamlform"
 )
 
-// A Problem is a fault in a policy file, or with Warning set, something that is valid but
+// A Problem is an error in a policy file, or with Warning set, something that is valid but
 // probably not what its author meant. Its strings are safe to print.
 type Problem struct {
 	Position
@@ -28,35 +28,28 @@ func (p Problem) String() string {
 	return s
 }
 
-// An Error holds every fault of a policy that cannot be used.
+// An Error holds the problems that make a policy unusable.
 type Error struct {
 	Problems []Problem
 }
 
-// Error gives the first fault and the way out.
+// Error gives the first problem and the way out.
 func (e *Error) Error() string {
 	first := e.Problems[0]
-	var b strings.Builder
-	b.WriteString(first.String())
+	s := first.String()
 	if more := len(e.Problems) - 1; more > 0 {
-		fmt.Fprintf(&b, " (and %s)", text.Plural(int64(more), "more problem"))
+		s += " (and " + text.Plural(int64(more), "more problem") + ")"
 	}
-	fmt.Fprintf(&b, "\nSee it all with: rmguard policy check %[1]s\nRepair it with:  rmguard policy edit %[1]s", text.Word(first.File))
-	return b.String()
+	return s + fmt.Sprintf("\nSee it all with: rmguard policy check %[1]s\nRepair it with:  rmguard policy edit %[1]s", text.Word(first.File))
 }
 
 // faultsIn returns the problems that are not warnings as an *Error, or nil.
 func faultsIn(problems []Problem) error {
-	var faults []Problem
-	for _, p := range problems {
-		if !p.Warning {
-			faults = append(faults, p)
-		}
-	}
-	if faults == nil {
+	errs := slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return p.Warning })
+	if len(errs) == 0 {
 		return nil
 	}
-	return &Error{faults}
+	return &Error{errs}
 }
 
 // Accounts tells [Check] which names exist. With a nil function, every name does.
@@ -64,26 +57,27 @@ type Accounts struct {
 	HasUser, HasGroup func(name string) bool
 }
 
-// Check returns every fault and warning of a file's content, in order of position. It also warns
+// Check returns every error and warning of a file's content, in order of position. It also warns
 // of what does not fit this machine, such as a rule that matches nothing, so it looks at the disk.
 func Check(name string, data []byte, accounts Accounts) []Problem {
 	p := newPolicy(os.Getenv)
-	return p.add(name, data, namedFile, &survey{p.OnDisk(), accounts})
+	return p.add(name, data, namedFile, &machineCheck{p.OnDisk(), accounts})
 }
 
-// A survey compares a file with this machine. A nil one does nothing.
-type survey struct {
+// A machineCheck compares a file with this machine. A nil one does nothing.
+type machineCheck struct {
 	disk *Disk
 	Accounts
 }
 
-func (s *survey) rule(r *Rule, path yamlform.Value) {
-	if s == nil {
+func (m *machineCheck) rule(r *Rule, path yamlform.Value) {
+	if m == nil {
 		return
 	}
 	found, hidden := false, ""
-	s.disk.eachMatch(r.paths, func(_, path string, sure bool) bool {
-		if found = sure; !sure {
+	m.disk.eachMatch(r.paths, func(_, path string, sure bool) bool {
+		found = sure
+		if !sure {
 			hidden = path
 		}
 		return !sure
@@ -93,29 +87,29 @@ func (s *survey) rule(r *Rule, path yamlform.Value) {
 		path.Warn(quoted+" could not be checked: "+text.Quote(hidden)+" is unreadable or does not answer", "check its permissions and its mount")
 	case !found:
 		path.Warn(quoted+" matches nothing on this machine", "check its spelling and letter case, and that its share is mounted")
-	case !(&linkSearch{probe: s.disk.probe}).search(r):
+	case !(&linkSearch{probe: m.disk.probe}).search(r):
 		path.Warn(quoted+" spans so many folders that it slows each rm, and links in only the first "+text.Count(maxLinkSearch)+" are followed", "guard a folder higher up, with fewer wildcards")
 	}
 }
 
-func (s *survey) account(v yamlform.Value, name string) {
-	if _, err := strconv.ParseUint(name, 10, 32); s == nil || err == nil {
+func (m *machineCheck) account(v yamlform.Value, name string) {
+	if _, err := strconv.ParseUint(name, 10, 32); m == nil || err == nil {
 		return
 	}
-	kind, exists := "user", s.HasUser
+	kind, exists := "user", m.HasUser
 	if v.Key == "groups" {
-		kind, exists = "group", s.HasGroup
+		kind, exists = "group", m.HasGroup
 	}
 	if exists != nil && !exists(name) {
 		v.Warn("unknown "+kind+" "+yamlform.Quote(name)+" on this machine", "check its spelling and letter case, or write the numeric id")
 	}
 }
 
-func (s *survey) file(v yamlform.Value, path string) {
-	if s == nil || path == "" {
+func (m *machineCheck) file(v yamlform.Value, path string) {
+	if m == nil || path == "" {
 		return
 	}
-	p := s.disk.prober()
+	p := m.disk.prober()
 	p.reach = withAutomounts
 	if _, found := p.firstMatch("/", literalPattern(path), true); !found {
 		v.Warn(yamlform.Quote(path)+" does not exist on this machine", "check its spelling, or create it")

@@ -29,16 +29,16 @@ type decoder struct {
 	form   *yamlform.Form
 
 	patterns, patternBytes, backups int
-	// survey is set when the file is also checked against this machine.
-	survey *survey
+	// machine is set when the file is also checked against this machine.
+	machine *machineCheck
 }
 
-// add reads a file into the policy, which is fit for use only if none of the problems is a fault.
-func (p *Policy) add(file string, data []byte, rank rank, s *survey) []Problem {
+// add reads a file into the policy, which is fit for use only if none of the problems is an error.
+func (p *Policy) add(file string, data []byte, rank rank, machine *machineCheck) []Problem {
 	p.sources = append(p.sources, file)
 	form, root, ok := yamlform.Open(data)
-	if ok && root.Version(formatVersion) {
-		d := decoder{policy: p, file: file, rank: rank, form: form, survey: s}
+	if ok && root.CheckVersion(formatVersion) {
+		d := decoder{policy: p, file: file, rank: rank, form: form, machine: machine}
 		d.document(root)
 	}
 	var problems []Problem
@@ -57,54 +57,50 @@ func (d *decoder) position(v yamlform.Value) Position {
 }
 
 func (d *decoder) document(root yamlform.Value) {
-	fields, _ := root.Fields("version", "protect", "backups")
 	entries := 0
-	for _, section := range fields {
+	for _, section := range root.Fields("version", "protect", "backups") {
 		if section.Key == "version" {
 			continue
 		}
 		for _, v := range section.List() {
-			if entries++; section.Key == "protect" {
+			entries++
+			if section.Key == "protect" {
 				d.rule(v)
 			} else {
 				d.backup(v)
 			}
 		}
 	}
-	if entries == 0 && d.form.Faults() == 0 {
+	if entries == 0 && d.form.ErrorCount() == 0 {
 		root.Warn("the file has no rules", `list the folders to guard under "protect"`)
 	}
 }
 
-func ruleKeys() []string {
-	return []string{"path", "reason", "scope", "require", "who", "scratch", "routine", "unattended", "keep", "trash", "approvers"}
-}
-
 func (d *decoder) rule(v yamlform.Value) {
 	r := &Rule{Source: d.position(v), Require: Confirm, Keep: DefaultKeep, rank: d.rank}
-	faults := d.form.Faults()
+	errorsBefore := d.form.ErrorCount()
 	var fields yamlform.Fields
 	if v.IsText() {
 		v.Key = "path"
 		fields = yamlform.Fields{v}
-	} else if f, ok := v.Fields(ruleKeys()...); ok {
-		fields = f
+	} else {
+		fields = v.Fields("path", "reason", "scope", "require", "who", "scratch", "routine", "unattended", "keep", "trash", "approvers")
 	}
 	for _, f := range fields {
 		d.ruleField(r, f)
 	}
-	if d.form.Faults() > faults && r.paths == nil {
+	if d.form.ErrorCount() > errorsBefore && r.paths == nil {
 		return
 	}
 	path, ok := fields.Get("path")
 	if !ok {
-		v.Fault(`this rule has no "path"`, `add one; if these keys belong to the rule above, remove the "- " before them`)
+		v.Reject(`this rule has no "path"`, `add one; if these keys belong to the rule above, remove the "- " before them`)
 		return
 	}
-	if d.form.Faults() == faults {
-		reviewRule(r, fields)
+	if d.form.ErrorCount() == errorsBefore {
+		checkContradictions(r, fields)
 	}
-	d.survey.rule(r, path)
+	d.machine.rule(r, path)
 	d.policy.rules = append(d.policy.rules, r)
 }
 
@@ -125,10 +121,10 @@ func (d *decoder) ruleField(r *Rule, v yamlform.Value) {
 	case "scratch":
 		d.scratch(r, v)
 	case "routine":
-		faults := d.form.Faults()
-		fields, _ := v.Fields("files", "size", "per")
-		if r.Routine = readBudget(v, fields); r.Routine == nil && d.form.Faults() == faults {
-			v.AtKey().Fault(`"routine" sets no limit`, "write routine: {files: 50, size: 5GB, per: 10m}, or remove it")
+		errorsBefore := d.form.ErrorCount()
+		r.Routine = readBudget(v, v.Fields("files", "size", "per"))
+		if r.Routine == nil && d.form.ErrorCount() == errorsBefore {
+			v.AtKey().Reject(`"routine" sets no limit`, "write routine: {files: 50, size: 5GB, per: 10m}, or remove it")
 		}
 	case "unattended":
 		people, fields := d.people(v, "files", "size", "per")
@@ -139,7 +135,7 @@ func (d *decoder) ruleField(r *Rule, v yamlform.Value) {
 		r.Trash = d.plainPath(v)
 	case "approvers":
 		r.Approvers = d.plainPath(v)
-		d.survey.file(v, r.Approvers)
+		d.machine.file(v, r.Approvers)
 	}
 }
 
@@ -153,29 +149,27 @@ func readReason(v yamlform.Value) string {
 
 // people reads users and groups from a mapping that may hold more keys.
 func (d *decoder) people(v yamlform.Value, more ...string) (People, yamlform.Fields) {
-	faults := d.form.Faults()
-	fields, _ := v.Fields(append([]string{"users", "groups"}, more...)...)
+	errorsBefore := d.form.ErrorCount()
+	fields := v.Fields(append([]string{"users", "groups"}, more...)...)
 	names := func(key string) (names []string) {
-		list, ok := fields.Get(key)
-		if !ok {
-			return nil
-		}
-		for _, item := range list.List() {
+		for _, item := range fields.List(key) {
 			name, _ := item.Text()
-			if name = strings.TrimSpace(name); strings.ContainsAny(name, ",;") {
-				item.Fault(yamlform.Quote(name)+" is read as one name", "write a list: ["+strings.ReplaceAll(name, ";", ",")+"]")
-			} else if strings.ContainsAny(name, "*?") {
-				item.Fault("wildcards do not work in "+yamlform.Quote(key), "list the names, or use a group")
-			} else if name != "" {
-				d.survey.account(item, name)
+			name = strings.TrimSpace(name)
+			switch {
+			case strings.ContainsAny(name, ",;"):
+				item.Reject(yamlform.Quote(name)+" is read as one name", "write a list: ["+strings.ReplaceAll(name, ";", ",")+"]")
+			case strings.ContainsAny(name, "*?"):
+				item.Reject("wildcards do not work in "+yamlform.Quote(key), "list the names, or use a group")
+			case name != "":
+				d.machine.account(item, name)
 			}
 			names = append(names, name)
 		}
 		return names
 	}
 	p := People{names("users"), names("groups")}
-	if p.Empty() && d.form.Faults() == faults {
-		v.AtKey().Fault(yamlform.Quote(v.Key)+" lists nobody", "add users or groups, or remove it")
+	if p.Empty() && d.form.ErrorCount() == errorsBefore {
+		v.AtKey().Reject(yamlform.Quote(v.Key)+" lists nobody", "add users or groups, or remove it")
 	}
 	return p, fields
 }
@@ -193,12 +187,12 @@ func readBudget(v yamlform.Value, fields yamlform.Fields) *Budget {
 	}
 	per, hasPer := fields.Get("per")
 	if hasPer {
-		b.Per = readSpan(per)
+		b.Per = readPositiveDuration(per)
 	}
 	switch {
 	case !hasFiles && !hasSize:
 		if hasPer {
-			per.AtKey().Fault(`"per" has nothing to limit`, `add "files" or "size"`)
+			per.AtKey().Reject(`"per" has nothing to limit`, `add "files" or "size"`)
 		}
 		return nil
 	case !hasPer:
@@ -207,9 +201,9 @@ func readBudget(v yamlform.Value, fields yamlform.Fields) *Budget {
 	return b
 }
 
-// reviewRule finds keys that contradict each other.
-func reviewRule(r *Rule, fields yamlform.Fields) {
-	moot := func(because, hint string, keys ...string) {
+// checkContradictions finds keys of a rule that contradict each other, and drops scratch that has no effect.
+func checkContradictions(r *Rule, fields yamlform.Fields) {
+	warnUnused := func(because, hint string, keys ...string) {
 		for _, key := range keys {
 			if v, ok := fields.Get(key); ok {
 				v.AtKey().Warn(fmt.Sprintf("%q has no effect %s", key, because), hint)
@@ -218,69 +212,47 @@ func reviewRule(r *Rule, fields yamlform.Fields) {
 	}
 	switch r.Require {
 	case Deny:
-		moot(`beside "require: deny", which refuses everyone`, `to let only some accounts delete, drop "deny" and list them under "who"`, "unattended", "routine", "who")
+		warnUnused(`beside "require: deny", which refuses everyone`, `to let only some accounts delete, drop "deny" and list them under "who"`, "unattended", "routine", "who")
 	case None:
-		moot(`while "require: none" asks and refuses nobody`, `it starts to count when "require" is raised`, "unattended", "routine", "who")
+		warnUnused(`while "require: none" asks and refuses nobody`, `it starts to count when "require" is raised`, "unattended", "routine", "who")
 	}
 	if r.Require != Approval {
-		moot(`without "require: approval"`, "add that, or remove this key", "approvers")
+		warnUnused(`without "require: approval"`, "add that, or remove this key", "approvers")
 	} else if v, _ := fields.Get("require"); r.Approvers == "" {
-		v.Fault(`"require: approval" needs "approvers"`, "add approvers: with the path of an allowed_signers file")
+		v.Reject(`"require: approval" needs "approvers"`, "add approvers: with the path of an allowed_signers file")
 	}
 	if r.Scope == Folder {
-		moot(`with "scope: folder", which leaves all that is inside free`, "remove one of the two", "scratch", "routine")
+		warnUnused(`with "scope: folder", which leaves all that is inside free`, "remove one of the two", "scratch", "routine")
 		r.scratch = nil
 	}
 	if r.Keep == 0 {
-		moot(`with "keep: 0", which deletes for good`, "remove one of the two", "trash")
+		warnUnused(`with "keep: 0", which deletes for good`, "remove one of the two", "trash")
 	}
-}
-
-// afford reports whether more patterns fit the file's limits. It reports only the first that do not.
-func (d *decoder) afford(v yamlform.Value, globs []string) bool {
-	const bytesPerClass = 64
-	d.patterns += len(globs)
-	for _, glob := range globs {
-		d.patternBytes += len(glob) + bytesPerClass*strings.Count(glob, "[")
-	}
-	if d.overBudget() {
-		v.Fault("with its braces and aliases expanded, the file has more than "+text.Count(maxPatterns)+" patterns or 2 MiB of them, which would slow every rm",
-			"use wildcards in place of long lists")
-	}
-	return !d.overBudget()
-}
-
-func (d *decoder) overBudget() bool {
-	return d.patterns > maxPatterns || d.patternBytes > maxAllPatternBytes
-}
-
-func backupKeys() []string {
-	return []string{"name", "of", "snapshots", "restic", "offsite", "max_age", "max_restore", "verify_every", "records"}
 }
 
 func (d *decoder) backup(v yamlform.Value) {
-	if d.backups++; d.backups == maxBackups+1 {
-		v.Fault("the file has more than "+strconv.Itoa(maxBackups)+" backups", "declare backups of folders higher up")
+	d.backups++
+	if d.backups == maxBackups+1 {
+		v.Reject("the file has more than "+strconv.Itoa(maxBackups)+" backups", "declare backups of folders higher up")
 	}
 	if d.backups > maxBackups {
 		return
 	}
-	faults := d.form.Faults()
-	fields, _ := v.Fields(backupKeys()...)
+	errorsBefore := d.form.ErrorCount()
 	b := Backup{Source: d.position(v)}
-	for _, f := range fields {
+	for _, f := range v.Fields("name", "of", "snapshots", "restic", "offsite", "max_age", "max_restore", "verify_every", "records") {
 		d.backupField(&b, f)
 	}
 	switch {
-	case d.form.Faults() > faults:
+	case d.form.ErrorCount() > errorsBefore:
 	case b.Name == "":
-		v.Fault(`this backup has no "name"`, "add one, such as name: filer")
+		v.Reject(`this backup has no "name"`, "add one, such as name: filer")
 	case b.Of == "":
-		v.Fault(`this backup has no "of"`, "add the live folder that it is a backup of")
+		v.Reject(`this backup has no "of"`, "add the live folder that it is a backup of")
 	case b.Snapshots == "" && b.Restic == nil:
-		v.Fault("this backup does not say where it is", `add "snapshots" or "restic"`)
+		v.Reject("this backup does not say where it is", `add "snapshots" or "restic"`)
 	case b.Snapshots != "" && b.Restic != nil:
-		v.Fault(`this backup has both "snapshots" and "restic"`, "make it two backups")
+		v.Reject(`this backup has both "snapshots" and "restic"`, "make it two backups")
 	default:
 		d.policy.backups = append(d.policy.backups, b)
 	}
@@ -292,22 +264,22 @@ func (d *decoder) backupField(b *Backup, v yamlform.Value) {
 		b.Name = d.backupName(v)
 	case "of":
 		b.Of = d.plainPath(v)
-		d.survey.file(v, b.Of)
+		d.machine.file(v, b.Of)
 	case "snapshots":
 		b.Snapshots = d.plainPath(v)
 		if _, err := parseGlob(b.Snapshots); err != nil {
-			badPattern(v, b.Snapshots, err)
+			rejectPattern(v, b.Snapshots, err)
 		}
 	case "restic":
 		b.Restic = d.restic(v)
 	case "offsite":
 		b.Offsite = v.Bool()
 	case "max_age":
-		b.MaxAge = readSpan(v)
+		b.MaxAge = readPositiveDuration(v)
 	case "max_restore":
-		b.MaxRestore = readSpan(v)
+		b.MaxRestore = readPositiveDuration(v)
 	case "verify_every":
-		b.VerifyEvery = readSpan(v)
+		b.VerifyEvery = readPositiveDuration(v)
 	case "records":
 		b.Records = d.plainPath(v)
 	}
@@ -320,7 +292,7 @@ func (d *decoder) backupName(v yamlform.Value) string {
 	written, _ := v.Text()
 	written = strings.TrimSpace(written)
 	if len(written) > longest || strings.ContainsFunc(written, func(r rune) bool { return r == '/' || r < ' ' }) {
-		v.Fault(yamlform.Quote(written)+" cannot name a backup", "use a short name without slashes")
+		v.Reject(yamlform.Quote(written)+" cannot name a backup", "use a short name without slashes")
 	}
 	name := written
 	for n := 2; ; n++ {
@@ -329,7 +301,7 @@ func (d *decoder) backupName(v yamlform.Value) string {
 			return name
 		}
 		if at := d.policy.backups[i].Source; at.File == d.file {
-			v.Fault("the backup name "+yamlform.Quote(written)+" is repeated: it is also on line "+strconv.Itoa(at.Line), "give each backup its own name")
+			v.Reject("the backup name "+yamlform.Quote(written)+" is repeated: it is also on line "+strconv.Itoa(at.Line), "give each backup its own name")
 			return name
 		}
 		name = written + "-" + strconv.Itoa(n)
@@ -337,10 +309,9 @@ func (d *decoder) backupName(v yamlform.Value) string {
 }
 
 func (d *decoder) restic(v yamlform.Value) *Restic {
-	faults := d.form.Faults()
-	fields, _ := v.Fields(resticKeys()...)
+	errorsBefore := d.form.ErrorCount()
 	r := &Restic{}
-	for _, f := range fields {
+	for _, f := range v.Fields("repository", "password_file", "host", "tag", "path") {
 		switch f.Key {
 		case "repository":
 			r.Repository, _ = f.Text()
@@ -357,21 +328,19 @@ func (d *decoder) restic(v yamlform.Value) *Restic {
 			r.Path = d.plainPath(f)
 		}
 	}
-	if r.Repository == "" && d.form.Faults() == faults {
-		v.AtKey().Fault(`"restic" has no "repository"`, "add the path or address that restic -r takes")
+	if r.Repository == "" && d.form.ErrorCount() == errorsBefore {
+		v.AtKey().Reject(`"restic" has no "repository"`, "add the path or address that restic -r takes")
 	}
 	return r
 }
-
-func resticKeys() []string { return []string{"repository", "password_file", "host", "tag", "path"} }
 
 func readCount(v yamlform.Value) int64 {
 	s, ok := v.Text()
 	n, rest, isNumber := text.CutNumber(strings.TrimSpace(s))
 	// "1.000" is a thousand in much of the world.
-	fraction := strings.Contains(strings.TrimSuffix(s, ".0"), ".")
-	if ok && (!isNumber || rest != "" || fraction || n >= math.MaxInt64) {
-		v.Fault(yamlform.Quote(s)+" is not a number of files", "write a whole number, such as 50 or 100000; leave the key out for no limit")
+	isWhole := isNumber && rest == "" && !strings.Contains(strings.TrimSuffix(s, ".0"), ".")
+	if ok && (!isWhole || n >= math.MaxInt64) {
+		v.Reject(yamlform.Quote(s)+" is not a number of files", "write a whole number, such as 50 or 100000; leave the key out for no limit")
 	}
 	return int64(n)
 }
@@ -380,10 +349,11 @@ func readSize(v yamlform.Value) int64 {
 	s, ok := v.Text()
 	n, unit, isNumber := text.CutNumber(strings.TrimSpace(s))
 	scale, isUnit := text.SizeUnit(unit)
-	switch n *= scale; {
+	n *= scale
+	switch {
 	case !ok:
 	case !isNumber || !isUnit || n >= math.MaxInt64:
-		v.Fault(yamlform.Quote(s)+" is not a size", "write a number and a unit, such as 500 MB, 1.5 GB or 2 GiB")
+		v.Reject(yamlform.Quote(s)+" is not a size", "write a number and a unit, such as 500 MB, 1.5 GB or 2 GiB")
 	case unit == "" && n > 0 && n < 1e6:
 		v.Warn(yamlform.Quote(s)+" has no unit, so it means bytes", "add one, such as MB or GB")
 	}
@@ -397,23 +367,22 @@ func readDuration(v yamlform.Value) (time.Duration, bool) {
 	}
 	d, ok := text.ParseDuration(s)
 	if _, rest, isNumber := text.CutNumber(s); !ok && isNumber && rest == "" {
-		v.Fault(yamlform.Quote(s)+" has no unit", "write "+s+"d for days, "+s+"h for hours or "+s+"min for minutes")
+		v.Reject(yamlform.Quote(s)+" has no unit", "write "+s+"d for days, "+s+"h for hours or "+s+"min for minutes")
 	} else if !ok {
-		v.Fault(yamlform.Quote(s)+" is not a length of time", "write a number and a unit, such as 10m, 12h, 14d or 2 weeks, up to 100 years")
+		v.Reject(yamlform.Quote(s)+" is not a length of time", "write a number and a unit, such as 10m, 12h, 14d or 2 weeks, up to 100 years")
 	}
 	return d, ok
 }
 
-// readSpan reads a duration that cannot be zero.
-func readSpan(v yamlform.Value) time.Duration {
+func readPositiveDuration(v yamlform.Value) time.Duration {
 	d, ok := readDuration(v)
 	if ok && d < time.Second {
-		v.Fault(yamlform.Quote(v.Key)+" must be at least a second", "write a length of time such as 10m or 24h")
+		v.Reject(yamlform.Quote(v.Key)+" must be at least a second", "write a length of time such as 10m or 24h")
 	}
 	return d
 }
 
-// readKeep doubts "6m", whose author may expect months and would get minutes.
+// readKeep warns of "6m", whose author may expect months and would get minutes.
 func readKeep(v yamlform.Value) time.Duration {
 	d, ok := readDuration(v)
 	if !ok {

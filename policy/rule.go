@@ -30,7 +30,7 @@ type Scope int
 const (
 	// Tree guards the match, all beneath it, and its ancestors.
 	Tree Scope = iota
-	// Folder guards the match, its ancestors, and a sweep of it.
+	// Folder guards the match and its ancestors, and against removing all that is in it, as "rm *" does.
 	Folder
 )
 
@@ -104,7 +104,7 @@ type People struct {
 // Empty reports whether nobody is listed.
 func (p People) Empty() bool { return len(p.Users)+len(p.Groups) == 0 }
 
-func (p People) include(who Person) bool {
+func (p People) includes(who Person) bool {
 	if slices.Contains(p.Users, who.Name) || slices.Contains(p.Users, strconv.FormatUint(uint64(who.UID), 10)) {
 		return true
 	}

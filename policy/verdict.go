@@ -16,14 +16,14 @@ const (
 	Itself
 	// Ancestor is a folder or link whose removal or move takes the match along.
 	Ancestor
-	// Sweep is the naming of all the match's visible entries.
+	// Sweep is a command that names all the match's visible entries, as "rm *" does.
 	Sweep
 )
 
 // String returns "inside", "itself", "ancestor" or "sweep".
 func (r Relation) String() string { return [...]string{"inside", "itself", "ancestor", "sweep"}[r] }
 
-// A Hit is one rule's claim on a path.
+// A Hit says that a rule applies to a path, and why.
 type Hit struct {
 	Rule     *Rule
 	Root     string // the match; for Ancestor, one match beneath
@@ -51,11 +51,11 @@ func (h Hit) Demand(who Person) Demand {
 		return Demand{Waived: true, Require: None}
 	}
 	d := Demand{Require: r.Require}
-	if !r.Who.Empty() && !r.Who.include(who) {
+	if !r.Who.Empty() && !r.Who.includes(who) {
 		d.Require = Deny
 	}
 	switch {
-	case r.Unattended != nil && r.Unattended.include(who):
+	case r.Unattended != nil && r.Unattended.includes(who):
 		d.Waived, d.Budget = true, r.Unattended.Budget
 	case r.Routine != nil && h.Relation == Inside:
 		d.Waived, d.Budget, d.OwnOnly = true, r.Routine, true

@@ -179,7 +179,7 @@ func newPolicyExplainCommand() *cobra.Command {
 			person := guard.Person(who)
 			if !known {
 				fmt.Fprintf(cmd.ErrOrStderr(), "rmguard: there is no user %s on this machine; taking them to be in no group\n", text.Quote(user))
-				person = explain.Stranger(user)
+				person = explain.UnknownUser(user)
 			}
 			p, err := loadPolicyOrFile(file)
 			if err != nil {

@@ -143,6 +143,8 @@ func TestPolicyEditRepairsAndCreates(t *testing.T) {
 	e.Run("rmguard", "policy", "edit").Want(t, 0, "was broken", "gains ")
 	wantPolicy(t, e, file, "version: 1\nprotect: $DIR\n")
 	e.Sh(`umask 077; rmguard policy edit new/policy.yaml; ls -ld new new/policy.yaml`).Want(t, 0, "drwxr-xr-x", "-rw-r--r--")
+	e.Sh(`umask 077; mkdir a; rmguard policy init -o a/b/c/p.yaml; ls -ld a a/b a/b/c | cut -c1-10`).Want(t, 0, "drwx------\ndrwxr-xr-x\ndrwxr-xr-x\n")
+	e.Run("rmguard", "policy", "init", "-o", "new/policy.yaml/p.yaml").Want(t, 2, "Not a directory")
 }
 
 func TestPolicyEditLeavesTheFileAlone(t *testing.T) {

@@ -60,15 +60,22 @@ func Plural(n int64, noun string) string {
 // Duration formats d in the largest unit that is exact or fits twice:
 // "14 days", "1 hour", "90 minutes".
 func Duration(d time.Duration) string {
-	for _, u := range []struct {
-		size time.Duration
-		name string
-	}{{day, "day"}, {time.Hour, "hour"}, {time.Minute, "minute"}} {
-		if d == u.size || d >= 2*u.size {
-			return Plural(int64(d/u.size), u.name)
+	for _, name := range []string{"day", "hour", "minute"} {
+		if unit := durationUnit(name); d == unit || d >= 2*unit {
+			return Plural(int64(d/unit), name)
 		}
 	}
 	return Plural(int64(max(d, 0)/time.Second), "second")
+}
+
+// ExactDuration formats d without rounding: "36 hours", "1m30s".
+func ExactDuration(d time.Duration) string {
+	for _, name := range []string{"day", "hour", "minute"} {
+		if unit := durationUnit(name); d%unit == 0 {
+			return Plural(int64(d/unit), name)
+		}
+	}
+	return d.String()
 }
 
 // Ago says how long before now t was: "3 days ago".

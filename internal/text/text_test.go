@@ -36,6 +36,7 @@ func TestForms(t *testing.T) {
 		{text.Plural(1, "entry") + text.Plural(1204, "entry") + text.Plural(2, "day"), "1 entry1,204 entries2 days"},
 		{text.Duration(14 * 24 * time.Hour), "14 days"},
 		{text.Duration(90 * time.Minute), "90 minutes"},
+		{text.ExactDuration(49*time.Hour) + ", " + text.ExactDuration(90*time.Second), "49 hours, 1m30s"},
 		{text.Ago(now.Add(-75*time.Hour), now), "3 days ago"},
 		{text.Ago(now.Add(time.Hour), now), "just now"},
 		{text.Cause(fmt.Errorf("x: %w", &fs.PathError{Op: "open", Path: "p", Err: syscall.EACCES})), "Permission denied"},

@@ -36,20 +36,19 @@ func asksWords() []string { return []string{"nothing", "confirm", "password", "a
 // ParseSuite reads a file of expectations. It is usable only if there are no problems.
 func ParseSuite(file string, data []byte) (s Suite, problems []policy.Problem) {
 	form, root, ok := yamlform.Open(data)
-	if ok && root.Version(1) {
-		fields, _ := root.Fields("version", "policy", "expect")
+	if ok && root.CheckVersion(1) {
+		fields := root.Fields("version", "policy", "expect")
 		if v, ok := fields.Get("policy"); ok {
-			if s.Policy, _ = v.Text(); !filepath.IsAbs(s.Policy) {
+			s.Policy, _ = v.Text()
+			if !filepath.IsAbs(s.Policy) {
 				s.Policy = filepath.Join(filepath.Dir(file), s.Policy)
 			}
 		}
-		if list, ok := fields.Get("expect"); ok {
-			for _, v := range list.List() {
-				s.Expectations = append(s.Expectations, readExpectation(file, form, v))
-			}
+		for _, v := range fields.List("expect") {
+			s.Expectations = append(s.Expectations, readExpectation(file, form, v))
 		}
-		if len(s.Expectations) == 0 && form.Faults() == 0 {
-			root.Fault("the file expects nothing", `list a path and a verdict under "expect"`)
+		if len(s.Expectations) == 0 && form.ErrorCount() == 0 {
+			root.Reject("the file expects nothing", `list a path and a verdict under "expect"`)
 		}
 	}
 	for _, p := range form.Problems {
@@ -59,13 +58,12 @@ func ParseSuite(file string, data []byte) (s Suite, problems []policy.Problem) {
 }
 
 func readExpectation(file string, form *yamlform.Form, v yamlform.Value) Expectation {
-	faults := form.Faults()
+	errorsBefore := form.ErrorCount()
 	e := Expectation{Source: policy.Position{File: file}}
 	e.Source.Line, e.Source.Column = v.Position()
-	fields, _ := v.Fields("path", "user", "groups", "verdict", "asks")
 	var user string
 	var groups []string
-	for _, f := range fields {
+	for _, f := range v.Fields("path", "user", "groups", "verdict", "asks") {
 		switch f.Key {
 		case "path":
 			e.Path = readPath(f)
@@ -85,8 +83,8 @@ func readExpectation(file string, form *yamlform.Form, v yamlform.Value) Expecta
 			e.Asks = asksWords()[i]
 		}
 	}
-	if form.Faults() == faults && (e.Path == "" || e.Verdict == "") {
-		v.Fault(`an expectation needs "path" and "verdict"`, "write {path: /show/ts2, user: farm, verdict: guarded}")
+	if form.ErrorCount() == errorsBefore && (e.Path == "" || e.Verdict == "") {
+		v.Reject(`an expectation needs "path" and "verdict"`, "write {path: /show/ts2, user: farm, verdict: guarded}")
 	}
 	e.Person = person(user, groups)
 	return e
@@ -98,18 +96,18 @@ func readPath(v yamlform.Value) string {
 		path = cmp.Or(os.Getenv("HOME"), account.Self().User().Home) + path[1:]
 	}
 	if ok && !filepath.IsAbs(path) {
-		v.Fault(yamlform.Quote(path)+" is a relative path", "start it with / or ~/")
+		v.Reject(yamlform.Quote(path)+" is a relative path", "start it with / or ~/")
 	}
 	return path
 }
 
-// Stranger is a person whom this machine does not know: only their name can match a rule.
-func Stranger(name string) policy.Person { return policy.Person{Name: name, UID: math.MaxUint32} }
+// UnknownUser is a person whom this machine does not know: only their name can match a rule.
+func UnknownUser(name string) policy.Person { return policy.Person{Name: name, UID: math.MaxUint32} }
 
 // person need not exist on the machine that runs the test. If they do, and no groups are stated,
 // their real groups count.
 func person(name string, groups []string) policy.Person {
-	p := Stranger(name)
+	p := UnknownUser(name)
 	if name != "" {
 		if u, ok := account.Lookup(name); ok {
 			p = guard.Person(u)
@@ -125,13 +123,13 @@ func person(name string, groups []string) policy.Person {
 func (e Expectation) Check(p *policy.Policy) string {
 	hits := p.GlobHits(e.Path)
 	asks := policy.None
-	var behind []string
+	var sources []string
 	for _, h := range hits {
 		// Routine is left out: it depends on whose the files are.
 		if d := h.Demand(e.Person); !d.Waived || d.OwnOnly {
 			asks = max(asks, min(d.Require, policy.Approval))
 		}
-		behind = append(behind, h.Rule.Source.String())
+		sources = append(sources, h.Rule.Source.String())
 	}
 	want, got := e.Verdict, policy.Decide(hits, e.Person).String()
 	if e.Asks != "" && got == policy.Guarded.String() {
@@ -141,8 +139,8 @@ func (e Expectation) Check(p *policy.Policy) string {
 		return ""
 	}
 	why := "no rule covers it, or it is scratch"
-	if len(behind) > 0 {
-		why = "by " + strings.Join(behind, ", ")
+	if len(sources) > 0 {
+		why = "by " + strings.Join(sources, ", ")
 	}
 	return text.Safe(fmt.Sprintf("%s: %s for %s is %s, not %s (%s)", e.Source, e.Path, cmp.Or(e.Person.Name, "anyone"), got, want, why))
 }

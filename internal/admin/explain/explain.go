@@ -47,7 +47,7 @@ func Path(p *policy.Policy, typed string, who policy.Person, sweep bool) (Explan
 	if sweep && typed != "" {
 		typed += "/"
 	}
-	path, err := physical(typed)
+	path, err := resolveOperand(typed)
 	if err != nil {
 		return Explanation{}, fmt.Errorf("cannot resolve %s: %s", text.Quote(typed), text.Cause(err))
 	}
@@ -56,7 +56,9 @@ func Path(p *policy.Policy, typed string, who policy.Person, sweep bool) (Explan
 	if sweep {
 		hits = sweepHits(disk, path)
 	}
-	if _, err = fsys.Lstat(path); err != nil && len(freedBy) == 0 {
+	_, err = fsys.Lstat(path)
+	exists := err == nil
+	if !exists && len(freedBy) == 0 {
 		// On a machine that lacks the share, the disk shows no match beneath an ancestor.
 		byName := p.Hits(path)
 		if sweep {
@@ -65,13 +67,13 @@ func Path(p *policy.Policy, typed string, who policy.Person, sweep bool) (Explan
 		hits = onePerRule(append(hits, byName...))
 	}
 	x := Explanation{
-		Path: text.Name(path), Exists: err == nil, Sweep: sweep, User: who.Name,
+		Path: text.Name(path), Exists: exists, Sweep: sweep, User: who.Name,
 		Verdict: policy.Decide(hits, who).String(), Rules: []Reason{},
 	}
 	for _, h := range hits {
 		d, r := h.Demand(who), reasonOf(h.Rule)
 		r.Relation, r.Match = h.Relation.String(), text.Name(h.Root)
-		r.Require, r.Waived, r.Demand = d.Require.String(), d.Waived, demand(h.Rule, d)
+		r.Require, r.Waived, r.Demand = d.Require.String(), d.Waived, describeDemand(h.Rule, d)
 		x.Rules = append(x.Rules, r)
 	}
 	for _, rule := range freedBy {
@@ -113,19 +115,20 @@ func onePerRule(all []policy.Hit) []policy.Hit {
 	})
 }
 
-// physical resolves a path as rm would: a link at its end is followed only before a slash.
+// resolveOperand resolves a path as rm would: a link at its end is followed only before a slash.
 // Whatever does not exist is kept as typed.
-func physical(path string) (string, error) {
+func resolveOperand(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the path is empty")
 	}
 	dir, name := fsys.Split(path)
-	if name == "" || name == "." || name == ".." || strings.HasSuffix(path, "/") {
-		if resolved, err := fsys.Resolve(path); err == nil || name == "" || name == "." || name == ".." {
+	mustResolve := name == "" || name == "." || name == ".."
+	if mustResolve || strings.HasSuffix(path, "/") {
+		if resolved, err := fsys.Resolve(path); err == nil || mustResolve {
 			return resolved, err
 		}
 	}
-	dir, err := physical(dir + "/")
+	dir, err := resolveOperand(dir + "/")
 	return fsys.Join(dir, name), err
 }
 
@@ -133,7 +136,7 @@ func reasonOf(r *policy.Rule) Reason {
 	return Reason{Source: r.Source.String(), File: text.Name(r.Source.File), Line: r.Source.Line, Pattern: text.Name(r.Path), Reason: r.Reason}
 }
 
-func demand(r *policy.Rule, d policy.Demand) string {
+func describeDemand(r *policy.Rule, d policy.Demand) string {
 	var otherwise string
 	switch d.Require {
 	case policy.None:
@@ -145,17 +148,18 @@ func demand(r *policy.Rule, d policy.Demand) string {
 	case policy.Approval:
 		otherwise = "the preview, a typed confirmation and the approval of someone in " + text.Word(r.Approvers)
 	case policy.Deny:
-		if otherwise = "refused for everyone (require: deny)"; r.Require != policy.Deny {
-			otherwise = "refused, as only " + People(r.Who) + " may confirm"
+		otherwise = "refused for everyone (require: deny)"
+		if r.Require != policy.Deny {
+			otherwise = "refused, as only " + DescribePeople(r.Who) + " may confirm"
 		}
 	}
 	switch {
 	case !d.Waived:
 		return otherwise
 	case d.OwnOnly:
-		return "nothing for their own files, up to " + Budget(d.Budget) + " (routine); else " + otherwise
+		return "nothing for their own files, up to " + DescribeBudget(d.Budget) + " (routine); else " + otherwise
 	case d.Budget != nil:
-		return "nothing up to " + Budget(d.Budget) + " (unattended); else " + otherwise
+		return "nothing up to " + DescribeBudget(d.Budget) + " (unattended); else " + otherwise
 	}
 	return "nothing (unattended)"
 }
@@ -183,7 +187,7 @@ func (x Explanation) Print(w io.Writer) {
 	if x.Verdict != policy.Guarded.String() {
 		return
 	}
-	undo := "It can be undone for " + Span(time.Duration(x.KeepSeconds)*time.Second)
+	undo := "It can be undone for " + text.ExactDuration(time.Duration(x.KeepSeconds)*time.Second)
 	if x.KeepSeconds == 0 {
 		undo = "It cannot be undone (keep: 0)"
 	} else if x.Trash != "" {
@@ -205,4 +209,31 @@ func (r Reason) because() string {
 		return "it empties " + match
 	}
 	return "it is scratch"
+}
+
+// DescribePeople returns "user farm, group leads". It is empty for nobody.
+func DescribePeople(p policy.People) string {
+	var parts []string
+	for _, name := range slices.Sorted(slices.Values(p.Users)) {
+		parts = append(parts, "user "+text.Word(name))
+	}
+	for _, name := range slices.Sorted(slices.Values(p.Groups)) {
+		parts = append(parts, "group "+text.Word(name))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// DescribeBudget returns "50 files and 5.0 GB in 10 minutes". It is empty for nil.
+func DescribeBudget(b *policy.Budget) string {
+	if b == nil {
+		return ""
+	}
+	var limits []string
+	if b.Files >= 0 {
+		limits = append(limits, text.Plural(b.Files, "file"))
+	}
+	if b.Bytes >= 0 {
+		limits = append(limits, text.Size(b.Bytes))
+	}
+	return strings.Join(limits, " and ") + " in " + text.ExactDuration(b.Per)
 }

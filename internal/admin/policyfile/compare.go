@@ -12,33 +12,33 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-// An Effect says which way a change goes.
-type Effect string
+// A Direction says which way a change goes.
+type Direction string
 
 const (
-	Gains   Effect = "gains"
-	Loses   Effect = "loses"
-	Changes Effect = "changes"
+	Gains   Direction = "gains"
+	Loses   Direction = "loses"
+	Changes Direction = "changes"
 )
 
 // A Change is one difference between two policies.
 type Change struct {
-	Effect        Effect
+	Direction     Direction
 	Subject, What string
 }
 
 func (c Change) String() string {
-	return text.Safe(fmt.Sprintf("%-8s %s: %s", c.Effect, c.Subject, c.What))
+	return text.Safe(fmt.Sprintf("%-8s %s: %s", c.Direction, c.Subject, c.What))
 }
 
 // Compare lists what gains or loses protection. Rules are paired by their paths.
 func Compare(before, after *policy.Policy) []Change {
 	var changes []Change
 	was, now := before.OnDisk(), after.OnDisk()
-	added := ownRules(after)
+	added := fileRules(after)
 	var dropped []*policy.Rule
 	// Equal rules pair first, so that reordering two rules of one path changes nothing.
-	for _, old := range ownRules(before) {
+	for _, old := range fileRules(before) {
 		if i := slices.IndexFunc(added, func(r *policy.Rule) bool { return samePath(old, r) && compareRules(old, r) == nil }); i >= 0 {
 			added = slices.Delete(added, i, i+1)
 		} else {
@@ -50,12 +50,12 @@ func Compare(before, after *policy.Policy) []Change {
 			changes = append(changes, compareRules(old, added[i])...)
 			added = slices.Delete(added, i, i+1)
 		} else {
-			changes = append(changes, Change{Loses, old.Path, "the rule is gone" + freeUnder(now, was.Roots(old), "; now free: ")})
+			changes = append(changes, Change{Loses, old.Path, "the rule is gone" + listUnguarded(now, was.Roots(old), "; now free: ")})
 		}
 	}
 	for _, r := range added {
 		what := fmt.Sprintf("a new rule (%s, %s)", r.Scope, r.Require)
-		changes = append(changes, Change{Gains, r.Path, what + freeUnder(was, now.Roots(r), "; now guarded: ")})
+		changes = append(changes, Change{Gains, r.Path, what + listUnguarded(was, now.Roots(r), "; now guarded: ")})
 	}
 	return append(changes, compareBackups(before.Backups(), after.Backups())...)
 }
@@ -65,8 +65,8 @@ func samePath(a, b *policy.Rule) bool {
 	return bare(a) == bare(b)
 }
 
-// freeUnder lists those of the roots that no rule of the other policy guards from above.
-func freeUnder(other *policy.Disk, roots []string, label string) string {
+// listUnguarded lists those of the roots that no rule of the other policy guards from above.
+func listUnguarded(other *policy.Disk, roots []string, label string) string {
 	const shown = 8
 	free := slices.DeleteFunc(roots, func(root string) bool {
 		return slices.ContainsFunc(other.Hits(root), func(h policy.Hit) bool { return h.Relation != policy.Ancestor && !h.Rule.Builtin() })
@@ -81,22 +81,23 @@ func freeUnder(other *policy.Disk, roots []string, label string) string {
 }
 
 func compareRules(a, b *policy.Rule) (changes []Change) {
-	note := func(key, was, now string, effect Effect) {
+	note := func(key, was, now string, direction Direction) {
 		if was != now {
-			changes = append(changes, Change{effect, b.Path, fmt.Sprintf("%s was %s, is now %s", key, cmp.Or(was, "not set"), cmp.Or(now, "not set"))})
+			changes = append(changes, Change{direction, b.Path, fmt.Sprintf("%s was %s, is now %s", key, cmp.Or(was, "not set"), cmp.Or(now, "not set"))})
 		}
 	}
 	note("scope", a.Scope.String(), b.Scope.String(), lostIf(b.Scope == policy.Folder))
 	note("require", a.Require.String(), b.Require.String(), lostIf(b.Require < a.Require))
-	note("who", explain.People(a.Who), explain.People(b.Who), lostIf(b.Who.Empty() || !a.Who.Empty() && morePeople(a.Who, b.Who)))
-	note("scratch", list(a.Scratch), list(b.Scratch), lostIf(hasMore(a.Scratch, b.Scratch)))
-	note("routine", explain.Budget(a.Routine), explain.Budget(b.Routine), lostIf(b.Routine != nil && (a.Routine == nil || looser(a.Routine, b.Routine))))
+	whoWidens := b.Who.Empty() || !a.Who.Empty() && morePeople(a.Who, b.Who)
+	note("who", explain.DescribePeople(a.Who), explain.DescribePeople(b.Who), lostIf(whoWidens))
+	note("scratch", sortedList(a.Scratch), sortedList(b.Scratch), lostIf(hasMore(a.Scratch, b.Scratch)))
+	note("routine", explain.DescribeBudget(a.Routine), explain.DescribeBudget(b.Routine), lostIf(b.Routine != nil && (a.Routine == nil || looser(a.Routine, b.Routine))))
 	was, now := cmp.Or(a.Unattended, &policy.Unattended{}), cmp.Or(b.Unattended, &policy.Unattended{})
-	note("unattended", explain.People(was.People), explain.People(now.People), lostIf(morePeople(was.People, now.People)))
+	note("unattended", explain.DescribePeople(was.People), explain.DescribePeople(now.People), lostIf(morePeople(was.People, now.People)))
 	if a.Unattended != nil && b.Unattended != nil {
-		note("the unattended budget", explain.Budget(was.Budget), explain.Budget(now.Budget), lostIf(looser(was.Budget, now.Budget)))
+		note("the unattended budget", explain.DescribeBudget(was.Budget), explain.DescribeBudget(now.Budget), lostIf(looser(was.Budget, now.Budget)))
 	}
-	note("keep", explain.Span(a.Keep), explain.Span(b.Keep), lostIf(b.Keep < a.Keep))
+	note("keep", text.ExactDuration(a.Keep), text.ExactDuration(b.Keep), lostIf(b.Keep < a.Keep))
 	note("trash", a.Trash, b.Trash, Changes)
 	note("approvers", a.Approvers, b.Approvers, Changes)
 	if a.Reason != b.Reason {
@@ -105,14 +106,16 @@ func compareRules(a, b *policy.Rule) (changes []Change) {
 	return changes
 }
 
-func lostIf(lost bool) Effect {
+func lostIf(lost bool) Direction {
 	if lost {
 		return Loses
 	}
 	return Gains
 }
 
-func list(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ", ") }
+func sortedList(items []string) string {
+	return strings.Join(slices.Sorted(slices.Values(items)), ", ")
+}
 
 func hasMore(was, now []string) bool {
 	return slices.ContainsFunc(now, func(s string) bool { return !slices.Contains(was, s) })
@@ -142,7 +145,8 @@ func compareBackups(before, after []policy.Backup) (changes []Change) {
 			continue
 		}
 		now := after[i]
-		if old.Source = now.Source; !reflect.DeepEqual(old, now) {
+		old.Source = now.Source // moving within the file is no change
+		if !reflect.DeepEqual(old, now) {
 			changes = append(changes, Change{Changes, now.Of, "the backup " + now.Name})
 		}
 	}

@@ -19,7 +19,7 @@ func effects(t *testing.T, before, after string) string {
 	}
 	var list []string
 	for _, c := range Compare(both[0], both[1]) {
-		list = append(list, fmt.Sprint(c.Effect))
+		list = append(list, fmt.Sprint(c.Direction))
 	}
 	return strings.Join(list, " ")
 }

@@ -38,7 +38,7 @@ func (e Editor) Edit(path string) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	if err := makeFolder(filepath.Dir(path)); err != nil {
+	if err := makeFolders(filepath.Dir(path)); err != nil {
 		return cannotWrite(path, err)
 	}
 	unlock, err := lock(path)
@@ -63,7 +63,7 @@ func (e Editor) Edit(path string) error {
 	if err != nil {
 		return fmt.Errorf("cannot make a copy to edit: %w", err)
 	}
-	err = e.session(path, draft, old, start, exists)
+	err = e.editAndInstall(path, draft, old, start, exists)
 	if now, unreadable := Read(draft); err != nil && unreadable == nil && !bytes.Equal(now, start) {
 		return fmt.Errorf("%w\nYour edit is kept in %s", err, text.Word(draft))
 	}
@@ -85,7 +85,7 @@ func readForEdit(path string) (data []byte, exists bool, err error) {
 	return data, true, err
 }
 
-func (e Editor) session(path, draft string, old, start []byte, exists bool) error {
+func (e Editor) editAndInstall(path, draft string, old, start []byte, exists bool) error {
 	declined := func(why string) error { return fmt.Errorf("%s %w: %s", text.Quote(path), ErrNotInstalled, why) }
 	for {
 		if err := runEditor(draft); err != nil {
@@ -96,19 +96,21 @@ func (e Editor) session(path, draft string, old, start []byte, exists bool) erro
 			return err
 		}
 		report := Check(path, data)
-		faults, _ := report.Count()
-		if faults == 0 && bytes.Equal(data, start) {
+		errs, _ := report.Count()
+		if errs == 0 && bytes.Equal(data, start) {
 			fmt.Fprintf(e.Out, "%s: no changes\n", text.Safe(path))
 			return nil
 		}
 		report.Print(e.Out)
-		if faults > 0 {
-			if e.Answers != nil && e.ask("Edit it again? [Y/n] ", true) {
+		if errs > 0 {
+			if e.Answers != nil && e.ask("Edit it again? [Y/n] ", "y") {
 				continue
 			}
-			return declined("the edit has " + text.Plural(int64(faults), "error"))
+			return declined("the edit has " + text.Plural(int64(errs), "error"))
 		}
-		if e.showChanges(path, old, data, exists) && e.Answers != nil && !e.ask("Some protection is lost. Install it? [y/N] ", false) {
+		changes := e.showChanges(path, old, data, exists)
+		losesProtection := slices.ContainsFunc(changes, func(c Change) bool { return c.Direction == Loses })
+		if losesProtection && e.Answers != nil && !e.ask("Some protection is lost. Install it? [y/N] ", "n") {
 			return declined("you said no")
 		}
 		if now, _, err := readForEdit(path); err != nil || !bytes.Equal(now, old) {
@@ -122,11 +124,12 @@ func (e Editor) session(path, draft string, old, start []byte, exists bool) erro
 	}
 }
 
-// showChanges reports whether anything loses protection.
-func (e Editor) showChanges(path string, old, data []byte, exists bool) bool {
+// showChanges prints what the edit changes, and returns it.
+func (e Editor) showChanges(path string, old, data []byte, exists bool) []Change {
 	before, err := policy.Parse(path, old)
 	if err != nil {
-		if before = policy.Builtin(); exists {
+		before = policy.Builtin()
+		if exists {
 			fmt.Fprintln(e.Out, "The old file was broken, so every rule is shown as new.")
 		}
 	}
@@ -138,15 +141,15 @@ func (e Editor) showChanges(path string, old, data []byte, exists bool) bool {
 	if len(changes) == 0 {
 		fmt.Fprintln(e.Out, "Nothing gains or loses protection.")
 	}
-	return slices.ContainsFunc(changes, func(c Change) bool { return c.Effect == Loses })
+	return changes
 }
 
 // ask takes the end of input as no.
-func (e Editor) ask(question string, byDefault bool) bool {
+func (e Editor) ask(question, byDefault string) bool {
 	fmt.Fprint(e.Prompts, question)
 	line, err := e.Answers.ReadString('\n')
-	answer := strings.ToLower(strings.TrimSpace(line))
-	return err == nil && (answer == "y" || answer == "yes" || answer == "" && byDefault)
+	answer := cmp.Or(strings.ToLower(strings.TrimSpace(line)), byDefault)
+	return err == nil && (answer == "y" || answer == "yes")
 }
 
 func runEditor(file string) error {

@@ -74,42 +74,29 @@ func globFor(folder string) (string, error) {
 			return folder, nil
 		}
 		cwd, err := os.Getwd()
-		return filepath.Join(escape(cwd), folder), err
+		return filepath.Join(escapeGlob(cwd), folder), err
 	}
 	resolve := filepath.Abs
 	if strings.Contains(folder, "..") {
 		resolve = fsys.Resolve
 	}
 	path, err := resolve(folder)
-	return escape(path), err
+	return escapeGlob(path), err
 }
 
-// escape makes a glob that matches path. What a policy cannot hold becomes "?".
-func escape(path string) string {
+// escapeGlob makes a glob that matches path. What a policy cannot hold becomes "?".
+func escapeGlob(path string) string {
 	var b strings.Builder
 	for i, r := range path {
+		endsInSpace := unicode.IsSpace(r) && i+utf8.RuneLen(r) == len(path)
+		seemsToSeparatePaths := (r == ' ' || r == ';') && strings.HasPrefix(strings.TrimPrefix(path[i+1:], "~"), "/")
 		switch {
-		case r == utf8.RuneError || unicode.IsControl(r) || unicode.IsSpace(r) && i+utf8.RuneLen(r) == len(path):
+		case r == utf8.RuneError, unicode.IsControl(r), endsInSpace:
 			r = '?'
-		case strings.ContainsRune(`*?[]{},\$`, r), (r == ' ' || r == ';') && strings.HasPrefix(strings.TrimPrefix(path[i+1:], "~"), "/"):
+		case strings.ContainsRune(`*?[]{},\$`, r), seemsToSeparatePaths:
 			b.WriteByte('\\')
 		}
 		b.WriteRune(r)
 	}
 	return b.String()
-}
-
-// Create writes a new policy file, and never replaces one.
-func Create(path, content string) error {
-	if fsys.Exists(path) {
-		return fmt.Errorf("%s exists already\nChange it with: rmguard policy edit %s", text.Quote(path), text.Word(path))
-	}
-	err := makeFolder(filepath.Dir(path))
-	if err == nil {
-		err = fsys.WriteAtomic(path, []byte(content), newFileMode)
-	}
-	if err != nil {
-		return cannotWrite(path, err)
-	}
-	return nil
 }

@@ -30,7 +30,8 @@ func mask(code []byte, returns bool) []byte {
 	masked := bytes.Clone(code)
 	for i := 0; i < len(code); {
 		r, width := utf8.DecodeRune(code[i:])
-		if r == utf8.RuneError && width == 1 || returns && r == '\r' {
+		invalid := r == utf8.RuneError && width == 1
+		if invalid || returns && r == '\r' {
 			masked[i] = placeholder
 		}
 		i += width

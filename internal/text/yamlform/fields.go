@@ -5,8 +5,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 // Fields are the values of a mapping.
@@ -22,19 +26,27 @@ func (f Fields) Get(key string) (Value, bool) {
 	return Value{}, false
 }
 
+// List returns the items under a key, or none if the key is absent.
+func (f Fields) List(key string) []Value {
+	if v, ok := f.Get(key); ok {
+		return v.List()
+	}
+	return nil
+}
+
 // Fields returns the values of a mapping under the given keys, with "<<" merges applied.
-// Any other key, and any repeated one, is a fault.
-func (v Value) Fields(keys ...string) (Fields, bool) {
+// Any other key, and any repeated one, is an error.
+func (v Value) Fields(keys ...string) Fields {
 	if v.node.Kind != yaml.MappingNode {
 		at, hint := v, "write it as {"+keys[0]+": ...}, with a space after the colon"
 		if v.IsEmpty() {
 			at = v.AtKey()
 		}
-		at.Fault(fmt.Sprintf("%s takes keys and values (%s)", v.subject(), strings.Join(keys, ", ")), hint)
-		return nil, false
+		at.Reject(fmt.Sprintf("%s takes keys and values (%s)", v.subject(), strings.Join(keys, ", ")), hint)
+		return nil
 	}
-	v.untagged()
-	return v.fields(keys, 0), true
+	v.checkTag()
+	return v.fields(keys, 0)
 }
 
 func (v Value) subject() string {
@@ -55,7 +67,7 @@ func (v Value) fields(keys []string, depth int) Fields {
 		case k.Tag == "!!merge":
 			merges = append(merges, field.List()...)
 		case repeated:
-			field.AtKey().Fault(fmt.Sprintf("%s is repeated: it is also on line %d", Quote(k.Value), first.key.Line),
+			field.AtKey().Reject(fmt.Sprintf("%s is repeated: it is also on line %d", Quote(k.Value), first.key.Line),
 				`keep one of them; a new entry of a list starts with "- "`)
 		case k.Kind == yaml.ScalarNode && slices.Contains(keys, field.Key):
 			fields = append(fields, field)
@@ -64,8 +76,8 @@ func (v Value) fields(keys []string, depth int) Fields {
 		}
 	}
 	for _, m := range merges {
-		if m.node.Kind != yaml.MappingNode || depth >= maxMerges {
-			m.Fault(`"<<" takes an alias of keys and values, other than its own`, "write <<: *name")
+		if m.node.Kind != yaml.MappingNode || depth >= maxNesting {
+			m.Reject(`"<<" takes an alias of keys and values, other than its own`, "write <<: *name")
 			continue
 		}
 		for _, field := range m.fields(keys, depth+1) {
@@ -80,16 +92,16 @@ func (v Value) fields(keys []string, depth int) Fields {
 func (v Value) unknownKey(keys []string, inBraces bool) {
 	typed := v.key.Value
 	hint := suggest(typed, keys)
-	before, _, glued := strings.Cut(typed, ":")
+	before, _, hasColon := strings.Cut(typed, ":")
 	switch {
-	case glued && slices.Contains(keys, strings.ToLower(before)):
+	case hasColon && slices.Contains(keys, strings.ToLower(before)):
 		hint = "put a space after the colon"
 	case inBraces && v.IsEmpty():
 		hint = "within braces a comma ends a value, so put a value that holds one in quotes, or a list in [ ]"
-	case nearest(typed, keys) == "":
+	case closestWord(typed, keys) == "":
 		hint = "check its indentation, or " + hint
 	}
-	v.AtKey().Fault("unknown key "+Quote(typed)+foreignCharacter(typed), hint)
+	v.AtKey().Reject("unknown key "+Quote(typed)+nonASCIINote(typed), hint)
 }
 
 // holdsUsedAnchors reports whether n only defines anchors, one of which is used. A top-level key
@@ -106,25 +118,29 @@ func (f *Form) holdsUsedAnchors(n *yaml.Node) bool {
 	}
 	if f.aliased == nil {
 		f.aliased = map[*yaml.Node]bool{}
-		f.noteAliases(f.root)
+		f.findAliases(f.root)
 	}
 	return !slices.ContainsFunc(defined, func(d *yaml.Node) bool { return d.Anchor == "" }) &&
 		slices.ContainsFunc(defined, func(d *yaml.Node) bool { return f.aliased[d] })
 }
 
-func (f *Form) noteAliases(n *yaml.Node) {
+func (f *Form) findAliases(n *yaml.Node) {
 	if n.Alias != nil {
 		f.aliased[n.Alias] = true
 	}
 	for _, child := range n.Content {
-		f.noteAliases(child)
+		f.findAliases(child)
 	}
 }
 
-// Version checks the document's "version" before its other keys, which a newer one may change.
-func (v Value) Version(newest int) bool {
+// CheckVersion checks the document's "version", and returns false for a newer one, whose other
+// keys may mean something else.
+func (v Value) CheckVersion(newest int) bool {
+	if v.node.Kind != yaml.MappingNode {
+		return true
+	}
 	want := fmt.Sprintf("version: %d", newest)
-	for i := 0; v.node.Kind == yaml.MappingNode && i+1 < len(v.node.Content); i += 2 {
+	for i := 0; i+1 < len(v.node.Content); i += 2 {
 		if !strings.EqualFold(v.node.Content[i].Value, "version") {
 			continue
 		}
@@ -133,15 +149,51 @@ func (v Value) Version(newest int) bool {
 		switch n, err := strconv.ParseFloat(strings.TrimSpace(s), 64); {
 		case !ok:
 		case err == nil && n > float64(newest):
-			field.Fault(fmt.Sprintf("version %s is newer than this rmguard, which reads version %d", s, newest), "upgrade rmguard, or use a file written for "+want)
+			field.Reject(fmt.Sprintf("version %s is newer than this rmguard, which reads version %d", s, newest), "upgrade rmguard, or use a file written for "+want)
 			return false
 		case n != float64(newest):
-			field.Fault(Quote(s)+" is not a version"+foreignCharacter(s), "write "+want)
+			field.Reject(Quote(s)+" is not a version"+nonASCIINote(s), "write "+want)
 		}
 		return true
 	}
-	if v.node.Kind == yaml.MappingNode {
-		v.Fault(`"version" is missing`, "start the file with "+want)
-	}
+	v.Reject(`"version" is missing`, "start the file with "+want)
 	return true
+}
+
+// suggest returns a hint for a word that is none of the given ones.
+func suggest(typed string, words []string) string {
+	if near := closestWord(typed, words); near != "" {
+		return `did you mean "` + near + `"?`
+	}
+	return "use " + english.WordSeries(words, "or")
+}
+
+// closestWord returns the word that typed is most likely a misspelling of, or "".
+func closestWord(typed string, words []string) string {
+	const longest = 40
+	if len(typed) > longest {
+		return ""
+	}
+	typed = strings.ToLower(typed)
+	best, least := "", min(len(typed)/3+1, 3)+1
+	for _, w := range words {
+		d := text.EditDistance(typed, w)
+		if len(typed) >= 3 && (strings.HasPrefix(typed, w) || strings.HasPrefix(w, typed)) {
+			d = min(d, 2)
+		}
+		if d < least {
+			best, least = w, d
+		}
+	}
+	return best
+}
+
+// nonASCIINote points out what makes a keyword differ from the one that it looks like.
+func nonASCIINote(word string) string {
+	for _, r := range word {
+		if r >= utf8.RuneSelf {
+			return fmt.Sprintf(" (it holds U+%04X, which is not a plain ASCII character)", r)
+		}
+	}
+	return ""
 }

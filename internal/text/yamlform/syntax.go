@@ -1,17 +1,73 @@
 package yamlform
 
-import "strings"
+import (
+	"slices"
+	"sort"
+	"strings"
+	"unicode/utf8"
+)
+
+// syntaxProblems explains why src does not parse. The library stops at the first error, so each
+// one that has a sure repair is repaired in a copy, to find the next.
+func syntaxProblems(src string, err error) []Problem {
+	const most, mostBytes = 10, 64 << 10
+	lines := strings.SplitAfter(src, "\n")
+	var problems []Problem
+	for err != nil && len(problems) < most {
+		at := errorLine(lines, err)
+		d := diagnose(strings.TrimSuffix(lines[at], "\n"), cause(err))
+		unexpectedKey := d.repaired == "" && strings.HasPrefix(cause(err), "mapping values")
+		if unexpectedKey && at > 0 && lacksKey(lines[at-1]) {
+			at--
+			d = notKeyValue(lines[at])
+		}
+		problems = append(problems, Problem{at + 1, utf8.RuneCountInString(lines[at][:d.offset]) + 1, false, d.message, d.hint})
+		if d.repaired == "" || len(src) > mostBytes {
+			break
+		}
+		lines[at] = d.repaired + "\n"
+		_, err = documents(strings.Join(lines, ""))
+	}
+	return problems
+}
+
+// cause strips the library's prefix and line number.
+func cause(err error) string {
+	s := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(s, "line ") {
+		_, s, _ = strings.Cut(s, ": ")
+	}
+	return s
+}
+
+// errorLine returns the index of the first line with which the file fails as it does whole.
+// The library names no line, or that of the enclosing block, or the one before it.
+//
+// goccy/go-yaml gives positions, but it is no help here: it blames the wrong line three times as
+// often, its causes too are only English, and 20 kB of "[" cost it 600 MB.
+func errorLine(lines []string, whole error) int {
+	return sort.Search(len(lines)-1, func(i int) bool {
+		_, err := documents(strings.Join(lines[:i+1], ""))
+		if err == nil || cause(err) != cause(whole) {
+			return false
+		}
+		// A cut inside any brackets lacks a comma too, so for that cause the line must also agree.
+		return err.Error() == whole.Error() || !strings.Contains(cause(err), "','")
+	})
+}
 
 // A diagnosis puts a YAML error in plain words.
 type diagnosis struct {
 	offset        int // in the line, in bytes
 	message, hint string
-	repaired      string // the line without this fault; empty if there is no sure repair
+	repaired      string // the line without this error; empty if there is no sure repair
 }
 
 // diagnose explains the library's complaint about a line.
 func diagnose(line, cause string) diagnosis {
-	has := func(s string) bool { return strings.Contains(cause, s) }
+	has := func(phrases ...string) bool {
+		return slices.ContainsFunc(phrases, func(s string) bool { return strings.Contains(cause, s) })
+	}
 	if strings.HasPrefix(line, "```") {
 		return diagnosis{message: "this line is a Markdown code fence, copied along with the text", hint: "remove it", repaired: "#"}
 	}
@@ -21,15 +77,15 @@ func diagnose(line, cause string) diagnosis {
 	}
 	if name, ok := strings.CutPrefix(cause, "unknown anchor '"); ok {
 		name, _, _ = strings.Cut(name, "'")
-		if at, word := bareWord(line, startsWith("*"+name)); at >= 0 {
+		if at, word := unquotedValue(line, startsWith("*"+name)); at >= 0 {
 			return needsQuotes(line, at, word, "*", "; or define &"+name+" above this line")
 		}
 	}
-	if at, word := bareWord(line, isGlob); at >= 0 {
+	if at, word := unquotedValue(line, isGlob); at >= 0 {
 		return needsQuotes(line, at, word, "*", "")
 	}
 	for _, sign := range []string{"@", "%", "`", "&", "!"} {
-		if at, word := bareWord(line, startsWith(sign)); at >= 0 && (has("cannot start any token") || has("alphabetic") || has("tag")) {
+		if at, word := unquotedValue(line, startsWith(sign)); at >= 0 && has("cannot start any token", "alphabetic", "tag") {
 			return needsQuotes(line, at, word, sign, "")
 		}
 	}
@@ -45,21 +101,22 @@ func diagnose(line, cause string) diagnosis {
 		d.message, d.hint = "this key is indented more than those before it", "line it up with its neighbours"
 	case has("could not find expected ':'"):
 		d = notKeyValue(line)
-	case has("unknown escape"), has("hexdecimal"), has("Unicode character escape"):
+	case has("unknown escape", "hexdecimal", "Unicode character escape"):
 		d.offset = max(strings.IndexByte(line, '\\'), 0)
 		d.message, d.hint = "a backslash in double quotes starts an escape", "use single quotes"
-	case has("unexpected end of stream"), has("unexpected document indicator"):
+	case has("unexpected end of stream", "unexpected document indicator"):
 		d.offset = max(strings.LastIndexAny(line, `"'`), indent)
 		d.message, d.hint = "a quote is never closed", "close it"
-	case has("expected ','"), has("expected node content"), has("alphabetic or numeric"):
+	case has("expected ','", "expected node content", "alphabetic or numeric"):
 		d.offset = max(strings.IndexAny(line, "[{"), indent)
 		d.message, d.hint = "a [list] or {mapping} is not closed, or lacks a comma", "close it, and put commas between its items"
-		if d.offset < len(line) && strings.Count(line, "[") == strings.Count(line, "]") && strings.Count(line, "{") == strings.Count(line, "}") {
+		balanced := strings.Count(line, "[") == strings.Count(line, "]") && strings.Count(line, "{") == strings.Count(line, "}")
+		if balanced && d.offset < len(line) {
 			d.message, d.hint = "an item in these brackets lacks its quotes or its comma", "put quotes around any item that holds one of * ? ! [ ] { } or a comma"
 		}
 	case has("exceeded max depth"):
 		d.message, d.hint = "brackets or indentation are nested too deeply", "check that it is the right file"
-	case has("expected key"), has("expected '-'"), has("not allowed in this context"), has("<document start>"):
+	case has("expected key", "expected '-'", "not allowed in this context", "<document start>"):
 		d.message, d.hint = "this line does not fit the indentation above it, or text follows a closing quote or bracket", "line it up with its neighbours, and put quotes around the whole of a value"
 	default:
 		d.message = "this is not valid YAML: " + cause
@@ -78,7 +135,8 @@ func notKeyValue(line string) diagnosis {
 // lacksKey reports whether a line is bare text, which YAML runs together with the next line.
 func lacksKey(line string) bool {
 	line = strings.TrimSpace(line)
-	return line != "" && line != "---" && line[0] != '#' && !strings.Contains(line+" ", ": ")
+	hasContent := line != "" && line != "---" && line[0] != '#'
+	return hasContent && !strings.Contains(line+" ", ": ")
 }
 
 func needsQuotes(line string, at int, word, sign, alternative string) diagnosis {
@@ -104,10 +162,10 @@ func startsWith(prefix string) func(string) bool {
 	return func(word string) bool { return strings.HasPrefix(word, prefix) }
 }
 
-// bareWord finds an unquoted value that starts with a reserved character and is wanted.
-func bareWord(line string, wanted func(word string) bool) (at int, word string) {
+// unquotedValue finds an unquoted value that starts with a reserved character and is wanted.
+func unquotedValue(line string, wanted func(word string) bool) (at int, word string) {
 	var quote byte
-	starts := true
+	atStart := true
 	for i := 0; i < len(line); i++ {
 		switch c := line[i]; {
 		case quote != 0:
@@ -117,18 +175,21 @@ func bareWord(line string, wanted func(word string) bool) (at int, word string) 
 		case c == ' ':
 		case c == '#' && (i == 0 || line[i-1] == ' '):
 			return -1, ""
-		case starts && strings.IndexByte("*@%`&!", c) >= 0:
-			if word = line[i:]; strings.ContainsAny(word, " ,]}") {
-				word = word[:strings.IndexAny(word, " ,]}")]
+		case atStart && strings.IndexByte("*@%`&!", c) >= 0:
+			word = line[i:]
+			if end := strings.IndexAny(word, " ,]}"); end >= 0 {
+				word = word[:end]
 			}
 			if wanted(word) {
 				return i, word
 			}
-			i, starts = i+len(word)-1, false
-		case starts && (c == '"' || c == '\''):
-			quote, starts = c, false
+			i, atStart = i+len(word)-1, false
+		case atStart && (c == '"' || c == '\''):
+			quote, atStart = c, false
+		case c == ':', c == '-' && atStart:
+			atStart = strings.HasPrefix(line[i+1:], " ")
 		default:
-			starts = c == '[' || c == '{' || c == ',' || (c == ':' || c == '-' && starts) && strings.HasPrefix(line[i+1:], " ")
+			atStart = c == '[' || c == '{' || c == ','
 		}
 	}
 	return -1, ""

@@ -26,25 +26,7 @@ type Report struct {
 	Content  []byte
 }
 
-// Read returns a file's content, cut just past the size limit, so that /dev/zero is no trouble.
-// "-" is standard input.
-func Read(path string) (data []byte, err error) {
-	f := os.Stdin
-	if path != "-" {
-		if f, err = os.Open(path); err == nil {
-			defer f.Close()
-		}
-	}
-	if err == nil {
-		data, err = io.ReadAll(io.LimitReader(f, yamlform.MaxBytes+1))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %s", text.Quote(path), text.Cause(err))
-	}
-	return data, nil
-}
-
-// Check finds the faults and warnings in a file's content.
+// Check finds the errors and warnings in a file's content.
 func Check(name string, data []byte) Report {
 	accounts := policy.Accounts{
 		HasUser:  func(name string) bool { _, ok := account.Lookup(name); return ok },
@@ -75,10 +57,10 @@ func CheckSources() []Report {
 
 // misnamed finds files that look like policies but are not read.
 func misnamed() []Report {
-	const lookalike = ".[yY]*[lL]"
+	const yamlExtensions = ".[yY]*[lL]"
 	var files []string
-	for _, stem := range []string{MachineFile, filepath.Dir(MachineFile) + "/policy.d/[^.]*", escape(userFile())} {
-		found, _ := filepath.Glob(strings.TrimSuffix(stem, ".yaml") + lookalike)
+	for _, stem := range []string{MachineFile, filepath.Dir(MachineFile) + "/policy.d/[^.]*", escapeGlob(userFile())} {
+		found, _ := filepath.Glob(strings.TrimSuffix(stem, ".yaml") + yamlExtensions)
 		files = append(files, found...)
 	}
 	var reports []Report
@@ -93,8 +75,8 @@ func misnamed() []Report {
 	return reports
 }
 
-// Count returns the numbers of faults and of warnings.
-func (r Report) Count() (faults, warnings int) {
+// Count returns the numbers of errors and of warnings.
+func (r Report) Count() (errs, warnings int) {
 	for _, p := range r.Problems {
 		if p.Warning {
 			warnings++
@@ -137,14 +119,14 @@ func excerpt(line string, column int) (shown string, before int) {
 
 // Summary says in a line whether the file can be used.
 func (r Report) Summary() string {
-	faults, warnings := r.Count()
-	parts := []string{text.Plural(int64(faults), "error")}
+	errs, warnings := r.Count()
+	parts := []string{text.Plural(int64(errs), "error")}
 	if p, err := policy.Parse(r.File, r.Content); err == nil {
-		parts = []string{"valid", text.Plural(int64(len(ownRules(p))), "rule")}
+		parts = []string{"valid", text.Plural(int64(len(fileRules(p))), "rule")}
 		if n := len(p.Backups()); n > 0 {
 			parts = append(parts, text.Plural(int64(n), "backup"))
 		}
-	} else if faults == 0 {
+	} else if errs == 0 {
 		parts = nil
 	}
 	if warnings > 0 {
@@ -153,7 +135,7 @@ func (r Report) Summary() string {
 	return text.Safe(r.File) + ": " + strings.Join(parts, ", ")
 }
 
-// ownRules leaves out the built-in rules.
-func ownRules(p *policy.Policy) []*policy.Rule {
+// fileRules leaves out the built-in rules.
+func fileRules(p *policy.Policy) []*policy.Rule {
 	return slices.DeleteFunc(p.Rules(), (*policy.Rule).Builtin)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/text/yamlform"
 )
 
 const (
@@ -43,10 +45,53 @@ func DefaultFile() string {
 	return userFile()
 }
 
-// makeFolder is MkdirAll without the umask.
-func makeFolder(dir string) error {
-	defer unix.Umask(unix.Umask(0o022))
-	return os.MkdirAll(dir, 0o755)
+// Read returns a file's content, cut just past the size limit, so that /dev/zero is no trouble.
+// "-" is standard input.
+func Read(path string) (data []byte, err error) {
+	f := os.Stdin
+	if path != "-" {
+		if f, err = os.Open(path); err == nil {
+			defer f.Close()
+		}
+	}
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(f, yamlform.MaxBytes+1))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %s", text.Quote(path), text.Cause(err))
+	}
+	return data, nil
+}
+
+// Create writes a new policy file, and never replaces one.
+func Create(path, content string) error {
+	if fsys.Exists(path) {
+		return fmt.Errorf("%s exists already\nChange it with: rmguard policy edit %s", text.Quote(path), text.Word(path))
+	}
+	err := makeFolders(filepath.Dir(path))
+	if err == nil {
+		err = fsys.WriteAtomic(path, []byte(content), newFileMode)
+	}
+	if err != nil {
+		return cannotWrite(path, err)
+	}
+	return nil
+}
+
+// makeFolders is MkdirAll without the umask.
+func makeFolders(dir string) error {
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeFolders(parent); err != nil {
+		return err
+	}
+	err := fsys.MkdirExact(unix.AT_FDCWD, dir, 0o755)
+	if st, statErr := os.Stat(dir); statErr == nil && st.IsDir() {
+		return nil // even if someone else has just made it
+	}
+	return err
 }
 
 func cannotWrite(path string, err error) error {
