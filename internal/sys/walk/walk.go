@@ -70,7 +70,7 @@ const batchSize = 256
 
 type walker[T any] struct {
 	Visitor[T]
-	crew
+	workerLimiter
 	ctx context.Context
 }
 
@@ -84,12 +84,12 @@ var (
 // ctx ends. The only error it returns is ctx's.
 func Walk[T any](ctx context.Context, roots []string, v Visitor[T]) error {
 	w := newWalker(ctx, v)
-	g := group{crew: &w.crew}
+	g := workerGroup{workerLimiter: &w.workerLimiter}
 	for i, root := range roots {
 		if i == len(roots)-1 {
-			w.root(root)
+			w.walkRoot(root)
 		} else {
-			g.run(func() { w.root(root) })
+			g.run(func() { w.walkRoot(root) })
 		}
 	}
 	g.wait()
@@ -99,15 +99,16 @@ func Walk[T any](ctx context.Context, roots []string, v Visitor[T]) error {
 // At is Walk for the subdirectory name of fd, which is then the root's parentFD.
 func At[T any](ctx context.Context, fd int, name string, v Visitor[T]) error {
 	w := newWalker(ctx, v)
-	if d := (&Dir[T]{Name: name, FD: -1}); w.begin(d, func() (fsys.Stat, error) { return fsys.LstatAt(fd, name) }) {
-		w.open(&strand{{fd: fd}}, d)
+	d := &Dir[T]{Name: name, FD: -1}
+	if w.begin(d, func() (fsys.Stat, error) { return fsys.LstatAt(fd, name) }) {
+		w.openAndVisit(&dirStack{{fd: fd}}, d)
 	}
 	return ctx.Err()
 }
 
 func newWalker[T any](ctx context.Context, v Visitor[T]) *walker[T] {
 	w := &walker[T]{Visitor: v, ctx: ctx}
-	w.size()
+	w.fitToDescriptors()
 	return w
 }
 
@@ -128,7 +129,7 @@ func (w *walker[T]) begin(d *Dir[T], stat func() (fsys.Stat, error)) bool {
 	return w.ctx.Err() == nil && (w.Enter == nil || w.Enter(d))
 }
 
-func (w *walker[T]) root(path string) {
+func (w *walker[T]) walkRoot(path string) {
 	d := &Dir[T]{Name: path, FD: -1}
 	if !w.begin(d, func() (fsys.Stat, error) { return fsys.Lstat(path) }) {
 		return
@@ -137,15 +138,15 @@ func (w *walker[T]) root(path string) {
 		d.FD, err = fsys.OpenDirAt(fd, rest)
 		return err
 	})
-	w.visit(&strand{}, d, err)
+	w.visit(&dirStack{}, d, err)
 }
 
 // visit walks d, whose opening ended in openErr, and then leaves it.
-func (w *walker[T]) visit(s *strand, d *Dir[T], openErr error) {
+func (w *walker[T]) visit(s *dirStack, d *Dir[T], openErr error) {
 	if openErr != nil {
 		w.fail(d, "", openErr)
 	} else {
-		s.push(level{d.FD, d.Name, d.Stat}, w.window)
+		s.push(level{d.FD, d.Name, d.Stat}, w.openDirs)
 		w.descend(s, d, w.read(d))
 		s.pop()
 	}
@@ -159,7 +160,7 @@ func (w *walker[T]) visit(s *strand, d *Dir[T], openErr error) {
 func (w *walker[T]) read(d *Dir[T]) (subdirs []string) {
 	buf := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(buf)
-	g := group{crew: &w.crew}
+	g := workerGroup{workerLimiter: &w.workerLimiter}
 	var mu sync.Mutex
 	for w.ctx.Err() == nil {
 		start := time.Now()
@@ -191,9 +192,9 @@ func (w *walker[T]) read(d *Dir[T]) (subdirs []string) {
 
 func (w *walker[T]) files(d *Dir[T], batch []fsys.Dirent) (subdirs []string) {
 	defer w.observe(time.Now(), slowListing+time.Duration(len(batch))*slowEntry)
-	room := batches.Get().(*[batchSize]Entry)
-	defer batches.Put(room)
-	entries := room[:0]
+	space := batches.Get().(*[batchSize]Entry)
+	defer batches.Put(space)
+	entries := space[:0]
 	for _, e := range batch {
 		st := fsys.Stat{Mode: e.Type}
 		if e.Type == 0 || (!w.NamesOnly && !st.IsDir()) {
@@ -215,14 +216,15 @@ func (w *walker[T]) files(d *Dir[T], batch []fsys.Dirent) (subdirs []string) {
 	return subdirs
 }
 
-func (w *walker[T]) descend(s *strand, d *Dir[T], subdirs []string) {
-	g := group{crew: &w.crew}
+func (w *walker[T]) descend(s *dirStack, d *Dir[T], subdirs []string) {
+	g := workerGroup{workerLimiter: &w.workerLimiter}
 	defer g.wait()
 	for i, name := range subdirs {
 		if w.ctx.Err() != nil {
 			return
 		}
-		if d.FD = s.top(); d.FD < 0 {
+		d.FD = s.top()
+		if d.FD < 0 {
 			w.fail(d, "", unix.ESTALE)
 			return
 		}
@@ -244,15 +246,16 @@ func (w *walker[T]) descend(s *strand, d *Dir[T], subdirs []string) {
 		if w.Enter != nil && !w.Enter(sub) {
 			continue
 		}
-		if i == len(subdirs)-1 || !w.branch(&g, d, sub) {
-			w.open(s, sub)
+		if i < len(subdirs)-1 && w.tryFork(&g, d, sub) {
+			continue
 		}
+		w.openAndVisit(s, sub)
 	}
 }
 
-// branch visits sub on a strand of its own, which gets its own descriptor for d.
-func (w *walker[T]) branch(g *group, d, sub *Dir[T]) bool {
-	if !w.take() {
+// tryFork visits sub on a worker of its own, which gets its own descriptor for d.
+func (w *walker[T]) tryFork(g *workerGroup, d, sub *Dir[T]) bool {
+	if !w.tryAcquire() {
 		return false
 	}
 	fd, err := fsys.Dup(d.FD)
@@ -262,12 +265,12 @@ func (w *walker[T]) branch(g *group, d, sub *Dir[T]) bool {
 	}
 	g.start(func() {
 		defer fsys.Close(fd)
-		w.open(&strand{{fd: fd}}, sub)
+		w.openAndVisit(&dirStack{{fd: fd}}, sub)
 	})
 	return true
 }
 
-func (w *walker[T]) open(s *strand, d *Dir[T]) {
+func (w *walker[T]) openAndVisit(s *dirStack, d *Dir[T]) {
 	var err error
 	start := time.Now()
 	d.FD, err = fsys.OpenDirAt(s.top(), d.Name)

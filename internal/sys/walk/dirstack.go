@@ -2,10 +2,9 @@ package walk
 
 import "github.com/rmguard/rmguard/internal/sys/fsys"
 
-// A strand is one goroutine's chain of directories, outermost first. The
-// outermost and the innermost few are open; the others are reopened on the way
-// back up.
-type strand []level
+// A dirStack is one worker's chain of directories, outermost first. The outermost
+// and the innermost few are open; the others are reopened on the way back up.
+type dirStack []level
 
 type level struct {
 	fd   int // -1 while closed
@@ -13,9 +12,9 @@ type level struct {
 	stat fsys.Stat
 }
 
-func (s *strand) push(l level, window int) {
+func (s *dirStack) push(l level, openDirs int) {
 	*s = append(*s, l)
-	if i := len(*s) - 1 - window; i > 0 {
+	if i := len(*s) - 1 - openDirs; i > 0 {
 		fsys.Close((*s)[i].fd)
 		(*s)[i].fd = -1
 	}
@@ -23,7 +22,7 @@ func (s *strand) push(l level, window int) {
 
 // pop closes the innermost directory and makes sure that its parent is open,
 // unless that can no longer be found.
-func (s *strand) pop() {
+func (s *dirStack) pop() {
 	last := len(*s) - 1
 	child := (*s)[last].fd
 	defer fsys.Close(child)
@@ -32,7 +31,8 @@ func (s *strand) pop() {
 		return
 	}
 	parent := &(*s)[last-1]
-	if parent.fd = parent.reopen(child, ".."); parent.fd >= 0 {
+	parent.fd = parent.reopen(child, "..")
+	if parent.fd >= 0 {
 		return
 	}
 	// The child was moved or cannot be searched, so come down by name.
@@ -60,7 +60,7 @@ func (l level) reopen(dir int, name string) int {
 	return fd
 }
 
-func (s *strand) top() int {
+func (s *dirStack) top() int {
 	if len(*s) == 0 {
 		return -1
 	}
