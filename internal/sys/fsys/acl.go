@@ -42,7 +42,8 @@ func readACL(get func(name string, buf []byte) (int, error)) ACL {
 	}
 	var a ACL
 	var err error
-	if a.POSIX, err = read(posixACL); errors.Is(err, unix.ENOTSUP) {
+	a.POSIX, err = read(posixACL)
+	if errors.Is(err, unix.ENOTSUP) {
 		a.NFS4, _ = read(nfs4ACL)
 	}
 	return a

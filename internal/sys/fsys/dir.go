@@ -46,19 +46,28 @@ func ReadBatch(fd int, buf []byte) ([]Dirent, error) {
 	}
 }
 
-// Names returns the remaining names of the directory fd, in the disk's order.
-func Names(fd int) ([]string, error) {
-	var names []string
-	buf := make([]byte, 32<<10)
+// EachEntry calls visit with the remaining entries of the directory fd, until it returns false.
+func EachEntry(fd int, buf []byte, visit func(Dirent) bool) error {
 	for {
 		batch, err := ReadBatch(fd, buf)
 		if len(batch) == 0 {
-			return names, err
+			return err
 		}
 		for _, e := range batch {
-			names = append(names, e.Name)
+			if !visit(e) {
+				return nil
+			}
 		}
 	}
+}
+
+// Names returns the remaining names of the directory fd, in the disk's order.
+func Names(fd int) (names []string, err error) {
+	err = EachEntry(fd, make([]byte, 32<<10), func(e Dirent) bool {
+		names = append(names, e.Name)
+		return true
+	})
+	return names, err
 }
 
 // NamesAt lists the subdirectory name of fd, which must not be a link.
@@ -73,11 +82,20 @@ func NamesAt(fd int, name string) ([]string, error) {
 
 // IsEmptyAt reports whether the subdirectory name of fd has no entries.
 func IsEmptyAt(fd int, name string) (bool, error) {
+	return HoldsOnlyAt(fd, name, func(string) bool { return false })
+}
+
+// HoldsOnlyAt reports whether allowed holds for each name in the subdirectory name of fd.
+func HoldsOnlyAt(fd int, name string, allowed func(name string) bool) (bool, error) {
 	dir, err := OpenDirAt(fd, name)
 	if err != nil {
 		return false, err
 	}
 	defer Close(dir)
-	batch, err := ReadBatch(dir, make([]byte, 2<<10))
-	return len(batch) == 0 && err == nil, err
+	only := true
+	err = EachEntry(dir, make([]byte, 2<<10), func(e Dirent) bool {
+		only = allowed(e.Name)
+		return only
+	})
+	return only && err == nil, err
 }

@@ -78,8 +78,8 @@ func ReadFresh(f *os.File, limit int64) ([]byte, error) {
 const (
 	// turnPrefix starts the name of the link that stands for a turn. The prefix hides it as a kept file is hidden.
 	turnPrefix = ".rmguard-kept-turn-"
-	// turnPatience is how long one holder may keep a turn before it is taken to have died.
-	turnPatience = 10 * time.Second
+	// turnTimeout is how long one holder may keep a turn before it is taken to have died.
+	turnTimeout = 10 * time.Second
 )
 
 var turnHolder = sync.OnceValue(func() string { return strconv.FormatUint(rand.Uint64(), 36) })
@@ -124,7 +124,7 @@ func awaitTurn(dir int, link string) (made bool) {
 			return false
 		case now != holder:
 			holder, since = now, time.Now()
-		case time.Since(since) > turnPatience:
+		case time.Since(since) > turnTimeout:
 			if Unlink(dir, link) != nil {
 				return false
 			}

@@ -10,7 +10,9 @@ import (
 
 // Within reports whether path is dir or lies beneath it. Both are clean and absolute.
 func Within(path, dir string) bool {
-	return strings.HasPrefix(path, dir) && (len(path) == len(dir) || dir == "/" || path[len(dir)] == '/')
+	rest, ok := strings.CutPrefix(path, dir)
+	atBoundary := rest == "" || rest[0] == '/' || dir == "/"
+	return ok && atBoundary
 }
 
 // Join puts one slash between dir and name, and cleans nothing.
@@ -62,11 +64,14 @@ func Resolve(path string) (string, error) {
 	return filepath.EvalSymlinks(path)
 }
 
+// IsMissing reports whether err says that a path names nothing.
+func IsMissing(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
+
 // ResolveExisting resolves as much of path as exists, and returns the rest apart.
 func ResolveExisting(path string) (existing, missing string, err error) {
 	for {
 		existing, err = Resolve(path)
-		if (!errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR)) || path == "." || path == "/" {
+		if !IsMissing(err) || path == "." || path == "/" {
 			return existing, missing, err
 		}
 		var name string
@@ -87,7 +92,7 @@ func PathOf(fd int) (string, error) {
 		return "", err
 	}
 	for {
-		parent, name, err := climb(current)
+		parent, name, err := openParent(current)
 		Close(current)
 		if err != nil {
 			return "", err
@@ -105,8 +110,8 @@ func PathOf(fd int) (string, error) {
 	}
 }
 
-// climb opens the parent of fd and finds fd's name in it, which is empty at the root.
-func climb(fd int) (parent int, name string, err error) {
+// openParent opens the parent of fd and finds fd's name in it, which is empty at the root.
+func openParent(fd int) (parent int, name string, err error) {
 	self, err := Fstat(fd)
 	if err != nil {
 		return -1, "", err
@@ -128,4 +133,49 @@ func climb(fd int) (parent int, name string, err error) {
 		err = unix.ENOENT
 	}
 	return -1, "", err
+}
+
+// MaxLinks is how many links one path may lead through, as in Linux.
+const MaxLinks = 40
+
+// A LinkReader returns the target of the link at path, or "" to go on as if path were a folder.
+// The folders of path are physical. rest is what follows it: "" after the last name, and
+// otherwise text that starts with a slash.
+type LinkReader func(path, rest string) (target string, err error)
+
+// FollowLinks returns where path leads from the physical folder dir, going a name at a time as
+// the kernel does. It makes no system call: readLink is asked about each name other than "." and
+// "..". It fails with the first error of readLink, or with ELOOP.
+func FollowLinks(dir, path string, readLink LinkReader) (physical string, err error) {
+	if strings.HasPrefix(path, "/") {
+		dir = "/"
+	}
+	for links := 0; path != ""; {
+		path = strings.TrimLeft(path, "/")
+		name, _, _ := strings.Cut(path, "/")
+		path = path[len(name):]
+		switch name {
+		case "", ".":
+			continue
+		case "..":
+			dir, _ = Split(dir)
+			continue
+		}
+		next := Join(dir, name)
+		target, err := readLink(next, path)
+		switch {
+		case err != nil:
+			return "", err
+		case target == "":
+			dir = next
+			continue
+		case links == MaxLinks:
+			return "", unix.ELOOP
+		case target[0] == '/':
+			dir = "/"
+		}
+		links++
+		path = target + path
+	}
+	return dir, nil
 }

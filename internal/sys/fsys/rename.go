@@ -9,14 +9,14 @@ import (
 // Rename is renameat. NFS can report a failure for a rename that it carried
 // out, when a reply is lost, so a failure is checked against the disk.
 func Rename(fromFD int, from string, toFD int, to string) error {
-	return confirmed(fromFD, from, toFD, to, unix.Renameat)
+	return renameAndVerify(fromFD, from, toFD, to, unix.Renameat)
 }
 
 // RenameNoReplace renames, and fails with EEXIST if the new name is taken.
 // FUSE and NFS lack the flag for that; there a new directory or a hard link claims the
 // name first. NFS would keep an open file's old link as .nfsXXXX, so there callers take turns.
 func RenameNoReplace(fromFD int, from string, toFD int, to string) error {
-	err := confirmed(fromFD, from, toFD, to, renameExclusive)
+	err := renameAndVerify(fromFD, from, toFD, to, renameExclusive)
 	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.ENOTSUP) {
 		return err
 	}
@@ -31,7 +31,8 @@ func RenameNoReplace(fromFD int, from string, toFD int, to string) error {
 			RefreshAt(toFD, dir)
 			return err
 		}
-		if err = Rename(fromFD, from, toFD, to); err != nil {
+		err = Rename(fromFD, from, toFD, to)
+		if err != nil {
 			_ = unix.Unlinkat(toFD, to, unix.AT_REMOVEDIR)
 		}
 		return err
@@ -66,7 +67,7 @@ func renameIfAbsent(fromFD int, from string, toFD int, to string) error {
 	return Rename(fromFD, from, toFD, to)
 }
 
-func confirmed(fromFD int, from string, toFD int, to string, rename func(int, string, int, string) error) error {
+func renameAndVerify(fromFD int, from string, toFD int, to string, rename func(int, string, int, string) error) error {
 	before, statErr := LstatAt(fromFD, from)
 	err := retry(func() error { return rename(fromFD, from, toFD, to) })
 	if err == nil || statErr != nil {

@@ -40,7 +40,8 @@ func (s Stat) IsRegular() bool { return s.Type() == unix.S_IFREG }
 
 // Same reports whether s and o describe one file.
 func (s Stat) Same(o Stat) bool {
-	return s.Dev == o.Dev && s.Ino == o.Ino && s.Type() == o.Type() && s.Btime.Equal(o.Btime)
+	sameInode := s.Dev == o.Dev && s.Ino == o.Ino
+	return sameInode && s.Type() == o.Type() && s.Btime.Equal(o.Btime)
 }
 
 // SameMount reports whether no mount point lies between s and o. On overlayfs a

@@ -141,7 +141,8 @@ func mkdirWithoutUmask(parent int, name string, mode uint32) (tried bool, err er
 	var thread sync.WaitGroup
 	thread.Go(credentials.Inherit(func() {
 		runtime.LockOSThread() // for good: the thread ends with the goroutine
-		if tried = unix.Unshare(unix.CLONE_FS) == nil; tried {
+		tried = unix.Unshare(unix.CLONE_FS) == nil
+		if tried {
 			unix.Umask(0)
 			err = unix.Mkdirat(parent, name, mode)
 		}

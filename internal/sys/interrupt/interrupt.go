@@ -52,8 +52,8 @@ func Context(name string) (context.Context, context.CancelFunc) {
 // script or a loop only for a command that the signal has killed.
 func Exit(code int) {
 	if ctrlC != nil {
-		// Stop waits for a signal that is on its way.
-		if signal.Stop(ctrlC); len(ctrlC) > 0 {
+		signal.Stop(ctrlC) // this waits for a signal that is on its way
+		if len(ctrlC) > 0 {
 			signal.Reset(syscall.SIGINT)
 			_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
 			time.Sleep(time.Second) // another thread may be the one to receive it

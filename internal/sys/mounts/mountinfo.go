@@ -121,7 +121,8 @@ func visible(records []record) []Mount {
 				return false
 			}
 			for dir := r.Point; len(dir) > len(parent.Point); {
-				if dir, _ = fsys.Split(dir); taken[spot{r.parent, dir}] {
+				dir, _ = fsys.Split(dir)
+				if taken[spot{r.parent, dir}] {
 					return false
 				}
 			}

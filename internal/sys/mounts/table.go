@@ -32,15 +32,15 @@ func (m Mount) OnVolume(path string) string { return Rebase(path, m.Point, m.Roo
 type Table struct {
 	all     []Mount
 	byPoint map[string]int
-	// twins holds, by volume, the mounts of each volume that is mounted more than once.
-	twins map[string][]Mount
+	// byVolume holds the mounts of each volume that is mounted more than once.
+	byVolume map[string][]Mount
 	// These spare most machines a look-up for each path.
 	anyShare, anyNFS, anyCaseless bool
 }
 
 // New returns the table of the given mounts, whose points must differ.
 func New(all []Mount) Table {
-	t := Table{all: all, byPoint: make(map[string]int, len(all)), twins: map[string][]Mount{}}
+	t := Table{all: all, byPoint: make(map[string]int, len(all)), byVolume: map[string][]Mount{}}
 	count := make(map[string]int, len(all))
 	for i, m := range all {
 		t.byPoint[m.Point] = i
@@ -51,7 +51,7 @@ func New(all []Mount) Table {
 	}
 	for _, m := range all {
 		if count[m.Volume] > 1 {
-			t.twins[m.Volume] = append(t.twins[m.Volume], m)
+			t.byVolume[m.Volume] = append(t.byVolume[m.Volume], m)
 		}
 	}
 	return t
@@ -86,8 +86,8 @@ func (m Mount) isNFS() bool { return m.Type == "nfs" || m.Type == "nfs4" }
 
 // OfVolume returns all the mounts of m's volume.
 func (t Table) OfVolume(m Mount) []Mount {
-	if twins := t.twins[m.Volume]; len(twins) > 0 {
-		return twins
+	if all := t.byVolume[m.Volume]; len(all) > 0 {
+		return all
 	}
 	return []Mount{m}
 }
@@ -148,25 +148,28 @@ type Alias struct {
 // Aliases returns the other names of path and of all that lies beneath it.
 // Each Here is path, a folder above it on the same mount, or something beneath it.
 func (t Table) Aliases(path string) []Alias {
-	if len(t.twins) == 0 {
+	if len(t.byVolume) == 0 {
 		return nil
 	}
 	var found []Alias
 	for _, m := range append(t.Beneath(path), t.Of(path)) {
-		for _, twin := range t.twins[m.Volume] {
+		for _, other := range t.byVolume[m.Volume] {
 			var a Alias
 			switch {
-			case twin.Point == m.Point:
+			case other.Point == m.Point:
 				continue
-			case fsys.Within(m.Root, twin.Root):
-				a = Alias{m.Point, Rebase(m.Root, twin.Root, twin.Point)}
-			case fsys.Within(twin.Root, m.Root):
-				a = Alias{Rebase(twin.Root, m.Root, m.Point), twin.Point}
+			case fsys.Within(m.Root, other.Root):
+				a = Alias{m.Point, Rebase(m.Root, other.Root, other.Point)}
+			case fsys.Within(other.Root, m.Root):
+				a = Alias{Rebase(other.Root, m.Root, m.Point), other.Point}
 			default:
 				continue
 			}
 			related := fsys.Within(path, a.Here) || fsys.Within(a.Here, path)
-			if related && a.Here != a.There && t.shows(m, a.Here) && t.shows(twin, a.There) {
+			if !related || a.Here == a.There {
+				continue
+			}
+			if t.shows(m, a.Here) && t.shows(other, a.There) {
 				found = append(found, a)
 			}
 		}

@@ -43,16 +43,4 @@ func IsSnapshots(name string) bool {
 }
 
 // IsEmptyAt is fsys.IsEmptyAt for a folder as it would be without rmguard.
-func IsEmptyAt(fd int, name string) (bool, error) {
-	dir, err := fsys.OpenDirAt(fd, name)
-	if err != nil {
-		return false, err
-	}
-	defer fsys.Close(dir)
-	for buf := make([]byte, 2<<10); ; {
-		batch, err := fsys.ReadBatch(dir, buf)
-		if len(batch) == 0 || slices.ContainsFunc(batch, func(e fsys.Dirent) bool { return !IsName(e.Name) }) {
-			return len(batch) == 0 && err == nil, err
-		}
-	}
-}
+func IsEmptyAt(fd int, name string) (bool, error) { return fsys.HoldsOnlyAt(fd, name, IsName) }
