@@ -48,6 +48,9 @@ func Assumed() (Credentials, bool) {
 func (c Credentials) Run(do func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	if syscall.Geteuid() != 0 { // the return to root below would raise this goroutine's rights
+		return fmt.Errorf("cannot act as user %d: %w", c.UID, syscall.EPERM)
+	}
 	c.Groups = distinct(c.Groups) // NFS passes on only the first 16
 	outer, nested := Assumed()
 	groups, err := syscall.Getgroups()
