@@ -37,3 +37,13 @@ func TestNamesAndNumbers(t *testing.T) {
 		t.Errorf("groups are %q", groups)
 	}
 }
+
+func TestLocalHome(t *testing.T) {
+	root, _ := account.Lookup("root")
+	if byName, byID := account.LocalHome("root"), account.LocalHomeByID(0); root.Home == "" || byName != root.Home || byID != root.Home {
+		t.Errorf("root's home is %q by name, %q by id and %q in its account", byName, byID, root.Home)
+	}
+	if home := account.LocalHome("roo") + account.LocalHome("0") + account.LocalHomeByID(3999999); home != "" {
+		t.Errorf("nobody's home is %q", home)
+	}
+}

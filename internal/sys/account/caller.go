@@ -82,7 +82,7 @@ func (c *Caller) GroupIDs(u User) []uint32 {
 		ids = append(slices.Clone(c.Groups), c.GID)
 	} else if _, known := ByID(u.UID); known {
 		ids = append(ids, u.GID)
-		for field := range strings.FieldsSeq(loginGroups(u.Name)) {
+		for _, field := range loginGroups(u.Name) {
 			if gid, ok := parseID(field); ok {
 				ids = append(ids, gid)
 			}
