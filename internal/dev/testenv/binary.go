@@ -81,6 +81,9 @@ var (
 // PrefixVariable names an installation to test in place of a new build: another release, or where there is no Go.
 const PrefixVariable = "RMGUARD_TEST_PREFIX"
 
+// coverageDir is where the binary under test saves its coverage counters, if it has any.
+var coverageDir = os.Getenv("RMGUARD_TEST_COVERDIR")
+
 // Prefix builds rmguard once, laid out as an installation, and returns its top folder.
 func Prefix(t testing.TB) string {
 	t.Helper()

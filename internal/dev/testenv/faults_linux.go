@@ -139,10 +139,26 @@ func serve(listener <-chan int, launcher int, hook func(Call) Fault) {
 	}
 }
 
-// describeCall leaves out writes to anything but a file.
+// describeCall leaves out writes to anything but a file, and the saving of coverage counters.
 func describeCall(n notice) (Call, bool) {
-	reads := n.nr == unix.SYS_STATX || n.nr == unix.SYS_GETDENTS64 || (n.nr == unix.SYS_OPENAT && n.args[2]&unix.O_CREAT == 0)
+	onlyOpens := n.nr == unix.SYS_OPENAT && n.args[2]&unix.O_CREAT == 0
+	reads := n.nr == unix.SYS_STATX || n.nr == unix.SYS_GETDENTS64 || onlyOpens
 	target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", n.pid, n.args[0]))
+	if coverageDir != "" && (strings.HasPrefix(target, coverageDir) || namesCoverageDir(n)) {
+		return Call{}, false
+	}
 	isFile := strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "/dev/pts") && target != "/dev/tty"
 	return Call{Name: watched[n.nr], Writes: !reads, Dir: target, PID: int(n.pid)}, n.nr != unix.SYS_WRITE || isFile
+}
+
+// namesCoverageDir reports whether the call's second argument is a path in coverageDir.
+func namesCoverageDir(n notice) bool {
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.pid))
+	if err != nil {
+		return false
+	}
+	defer func() { _ = memory.Close() }()
+	path := make([]byte, len(coverageDir))
+	_, _ = memory.ReadAt(path, int64(n.args[1]))
+	return string(path) == coverageDir
 }

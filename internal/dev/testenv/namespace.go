@@ -2,12 +2,13 @@ package testenv
 
 import "os/exec"
 
-// sandbox leaves $1 the only writable place on disk, and then runs the script $2.
+// sandbox leaves $1 the only writable place on disk, besides the coverage folder $3, and then runs the script $2.
 const sandbox = `
 mount --make-rprivate /
 mount --bind "$1" "$1"
+[ -z "$3" ] || mount --bind "$3" "$3"
 findmnt -rno TARGET | while read -r point; do
-	case $point in /proc | /proc/* | /sys | /sys/* | /dev | /dev/pts | "$1") continue ;; esac
+	case $point in /proc | /proc/* | /sys | /sys/* | /dev | /dev/pts | "$1" | "$3") continue ;; esac
 	mount -o remount,bind,ro "$point" 2>/dev/null || true
 done
 if [ -w / ]; then echo "cannot make / read-only" >&2; exit 99; fi
@@ -30,5 +31,5 @@ func (e *Env) NamespaceArgs(script string) []string {
 	if exec.Command("unshare", "-m", "true").Run() != nil {
 		Unavailable(e.t, "mount namespaces are not allowed here")
 	}
-	return []string{"-m", "sh", "-ec", sandbox, "sh", e.Base, script}
+	return []string{"-m", "sh", "-ec", sandbox, "sh", e.Base, script, coverageDir}
 }
