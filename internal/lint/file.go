@@ -24,44 +24,43 @@ type file struct {
 	Linter
 	name, text string
 	source     *shellsyntax.Source
-	budget     flow.WorkLimit
+	work       flow.WorkLimit
 	exhausted  bool
 	ignores    map[int][]rule.Name // by the line of the comment
 	findings   []rule.Finding
 	ignored    int
 }
 
-func newFile(l Linter, name string, data []byte) *file {
-	text := shellsyntax.Decode(data)
-	return &file{Linter: l, name: name, text: text, source: shellsyntax.NewSource(text)}
-}
-
 func (f *file) check(size int) {
 	// A fault of ours must fail this file, and not cost the findings in all the others.
 	defer func() {
 		if cause := recover(); cause != nil {
-			f.gap(source.Gap{Rule: rule.TooComplex, Message: fmt.Sprintf("internal error: %v", cause), Fix: "Please report it, with this file."})
+			f.addTooComplex(fmt.Sprintf("internal error: %v", cause), "Please report it, with this file.")
 		}
 	}()
 	if size > shellsyntax.MaxSize {
-		f.gap(source.Gap{Rule: rule.TooComplex, Message: fmt.Sprintf("larger than the limit of %d MiB", shellsyntax.MaxSize>>20), Fix: "Split the file."})
+		f.addTooComplex(fmt.Sprintf("larger than the limit of %d MiB", shellsyntax.MaxSize>>20), "Split the file.")
 		return
 	}
 	f.readIgnores()
 	extract := source.Of(source.FullName(f.name), f.text)
 	for _, gap := range extract.Gaps {
-		f.gap(gap)
+		f.addGap(gap)
 	}
 	for _, script := range extract.Scripts {
-		f.script(script)
+		f.checkScript(script)
 	}
 	if f.exhausted || len(f.findings) > maxFindings {
 		f.findings = f.findings[:min(len(f.findings), maxFindings)]
-		f.gap(source.Gap{Rule: rule.TooComplex, Message: "there is too much to follow, so only a part was checked", Fix: "Move the cleanup into a script of its own."})
+		f.addTooComplex("there is too much to follow, so only a part was checked", "Move the cleanup into a script of its own.")
 	}
 }
 
-func (f *file) gap(gap source.Gap) {
+func (f *file) addTooComplex(message, fix string) {
+	f.addGap(source.Gap{Rule: rule.TooComplex, Message: message, Fix: fix})
+}
+
+func (f *file) addGap(gap source.Gap) {
 	severity := rule.Error
 	if gap.Rule == rule.NotAnalysed {
 		severity = rule.Note
@@ -88,15 +87,15 @@ func (f *file) add(flaw flow.Flaw) {
 	}
 }
 
-func (f *file) script(script source.Script) {
+func (f *file) checkScript(script source.Script) {
 	tree, err := shellsyntax.Parse([]byte(script.Code))
 	if problem, ok := errors.AsType[*shellsyntax.Error](err); ok {
-		f.unparsed(script, problem)
+		f.addParseError(script, problem)
 		return
 	}
 	flaws := f.analyse(script, tree)
 	if script.Whole && strings.Contains(script.Code, "\r\n") {
-		flaws = append(flaws, f.carriageReturns(script, flaws)...)
+		flaws = append(flaws, f.carriageReturnFlaws(script, flaws)...)
 	}
 	for _, flaw := range flaws {
 		flaw.Command, flaw.Operand = script.Offset(flaw.Command), script.Offset(flaw.Operand)
@@ -104,7 +103,7 @@ func (f *file) script(script source.Script) {
 	}
 }
 
-func (f *file) unparsed(script source.Script, problem *shellsyntax.Error) {
+func (f *file) addParseError(script source.Script, problem *shellsyntax.Error) {
 	offset := script.Offset(shellsyntax.NewSource(script.Code).Offset(problem.Line, problem.Column))
 	gap := source.Gap{Offset: offset, Rule: rule.ParseError, Message: problem.Message, Fix: "Correct it; until then nothing in this code is checked."}
 	switch {
@@ -115,22 +114,24 @@ func (f *file) unparsed(script source.Script, problem *shellsyntax.Error) {
 	case script.Inexact:
 		gap.Rule, gap.Message, gap.Fix = rule.NotAnalysed, "this could not be read as sh or bash: "+problem.Message, "Review what it deletes yourself."
 	}
-	f.gap(gap)
+	f.addGap(gap)
 }
 
 func (f *file) analyse(script source.Script, tree *shellsyntax.File) []flow.Flaw {
-	j := &judge.Judge{Policy: f.Policy, Home: f.Home, Line: func(offset int) int {
+	j := judge.New(f.Policy, f.Home, func(offset int) int {
 		line, _ := f.source.Locate(script.Offset(offset))
 		return line
-	}}
-	f.exhausted = flow.Analyse(tree, script.Setting, &f.budget, j) != nil || f.exhausted
+	})
+	if flow.Analyse(tree, script.Setting, &f.work, j) != nil {
+		f.exhausted = true
+	}
 	return j.Flaws()
 }
 
-// carriageReturns returns the flaws that a script has only as a shell reads it, with each
+// carriageReturnFlaws returns the flaws that a script has only as a shell reads it, with each
 // CR as a part of a word. The known ones come from reading it as an editor shows it.
-func (f *file) carriageReturns(script source.Script, known []flow.Flaw) (flaws []flow.Flaw) {
-	tree, err := shellsyntax.ParseLine(withRunnableReturns(script.Code))
+func (f *file) carriageReturnFlaws(script source.Script, known []flow.Flaw) (flaws []flow.Flaw) {
+	tree, err := shellsyntax.ParseLine(withoutFatalReturns(script.Code))
 	if err != nil {
 		return nil // the shell would stop too
 	}
@@ -146,14 +147,16 @@ func (f *file) carriageReturns(script source.Script, known []flow.Flaw) (flaws [
 	return flaws
 }
 
-// withRunnableReturns blanks the CRs that would be syntax errors, since a script with a
+// withoutFatalReturns blanks the CRs that would be syntax errors, since a script with a
 // few pasted lines runs up to the first of those, and the rest are what we are after.
-func withRunnableReturns(code string) string {
+func withoutFatalReturns(code string) string {
 	var b strings.Builder
 	for line := range strings.Lines(code) {
 		body, ok := strings.CutSuffix(line, "\r\n")
 		last := body[strings.LastIndexAny(body, " \t;")+1:]
-		if ok && (last == "" || syntax.IsKeyword(last) || strings.HasSuffix(last, ")") && !strings.Contains(body, "$(")) {
+		closesGroup := strings.HasSuffix(last, ")") && !strings.Contains(body, "$(")
+		endsInSyntax := last == "" || syntax.IsKeyword(last) || closesGroup
+		if ok && endsInSyntax {
 			line = body + " \n"
 		}
 		b.WriteString(line)

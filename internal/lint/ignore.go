@@ -9,8 +9,8 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-// maxReach is how many lines above a finding its comment may stand.
-const maxReach = 50
+// maxIgnoreDistance is how many lines above a finding its comment may stand.
+const maxIgnoreDistance = 50
 
 // readIgnores finds the comments "# rmguard: ignore=RULE reason". It goes by the text,
 // since they are written alike in every kind of file.
@@ -21,7 +21,8 @@ func (f *file) readIgnores() {
 		n, offset = n+1, offset+len(line)
 		before, directive, _ := strings.Cut(line, "rmguard:")
 		directive, ok := strings.CutPrefix(strings.TrimSpace(directive), "ignore=")
-		if before = strings.TrimRight(before, " \t"); !ok || !strings.HasSuffix(before, "#") {
+		before = strings.TrimRight(before, " \t")
+		if !ok || !strings.HasSuffix(before, "#") {
 			continue
 		}
 		words := append(strings.Fields(directive), "", "")
@@ -50,15 +51,16 @@ func (f *file) isIgnored(line int, name rule.Name) bool {
 	}
 	continues := func(n int) bool {
 		text := strings.TrimSpace(f.source.Line(n))
-		return strings.HasSuffix(text, `\`) || strings.HasSuffix(text, "|") || strings.HasSuffix(text, "&&")
+		return slices.ContainsFunc([]string{`\`, "|", "&&"}, func(end string) bool { return strings.HasSuffix(text, end) })
 	}
 	isComment := func(n int) bool { return strings.HasPrefix(strings.TrimLeft(f.source.Line(n), " \t@"), "#") }
 	first, last := line, line
-	for first > line-maxReach && (continues(first-1) || isComment(first-1)) {
+	for first > line-maxIgnoreDistance && (continues(first-1) || isComment(first-1)) {
 		first--
 	}
 	// A finding about the whole file is on the #! line, above which nothing may stand.
-	for last < line+maxReach && (continues(last) || line == 1 && isComment(1) && isComment(last+1)) {
+	inHeading := func(n int) bool { return line == 1 && isComment(1) && isComment(n) }
+	for last < line+maxIgnoreDistance && (continues(last) || inHeading(last+1)) {
 		last++
 	}
 	for n := first; n <= last; n++ {

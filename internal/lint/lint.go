@@ -1,6 +1,6 @@
 // Package lint checks the files that hold cleanup code, and never runs any of it.
 //
-// The work goes one way: source finds the shell code, flow follows it, judge weighs
+// The work goes one way: source finds the shell code, flow follows it, judge rates
 // what it may destroy, and this package places the findings in the file. A file that
 // could not be checked in full always gets a finding that says so.
 package lint
@@ -77,15 +77,16 @@ func (l Linter) Paths(ctx context.Context, paths []string, stdin io.Reader) (Res
 	}
 	seen := map[string]bool{}
 	files = slices.DeleteFunc(files, func(file string) bool {
-		defer func() { seen[file] = true }()
-		return seen[file]
+		repeated := seen[file]
+		seen[file] = true
+		return repeated
 	})
 	results, errs := make([]Result, len(files)), make([]error, len(files))
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, file := range files {
 		group.Go(func() error {
-			results[i], errs[i] = l.path(file, stdin)
+			results[i], errs[i] = l.checkPath(file, stdin)
 			return ctx.Err()
 		})
 	}
@@ -97,7 +98,7 @@ func (l Linter) Paths(ctx context.Context, paths []string, stdin io.Reader) (Res
 	return all, errors.Join(append(failures, errs...)...)
 }
 
-func (l Linter) path(path string, stdin io.Reader) (Result, error) {
+func (l Linter) checkPath(path string, stdin io.Reader) (Result, error) {
 	var data []byte
 	var err error
 	if path == Stdin {
@@ -113,7 +114,8 @@ func (l Linter) path(path string, stdin io.Reader) (Result, error) {
 
 // File checks the contents of one file. Its name helps to tell what it holds.
 func (l Linter) File(name string, data []byte) Result {
-	f := newFile(l, name, data)
+	code := shellsyntax.Decode(data)
+	f := &file{Linter: l, name: name, text: code, source: shellsyntax.NewSource(code)}
 	f.check(len(data))
 	slices.SortStableFunc(f.findings, func(a, b rule.Finding) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column), cmp.Compare(a.Rule, b.Rule))

@@ -8,7 +8,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rmguard/rmguard/internal/lint"
 	"github.com/rmguard/rmguard/internal/lint/rule"
@@ -20,20 +24,18 @@ func Formats() []string { return []string{"text", "json", "sarif", "github"} }
 
 // Write prints findings in one of the Formats. Version is rmguard's own.
 func Write(w io.Writer, format, version string, findings []rule.Finding) error {
-	var b strings.Builder
+	render := paragraph
 	switch format {
 	case "json":
 		return encode(w, asJSON(findings))
 	case "sarif":
 		return encode(w, asSARIF(version, findings))
 	case "github":
-		for _, f := range findings {
-			b.WriteString(annotation(f))
-		}
-	default:
-		for _, f := range findings {
-			b.WriteString(paragraph(f))
-		}
+		render = annotation
+	}
+	var b strings.Builder
+	for _, f := range findings {
+		b.WriteString(render(f))
 	}
 	_, err := io.WriteString(w, b.String())
 	return err
@@ -94,4 +96,43 @@ func annotation(f rule.Finding) string {
 	property := strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C")
 	message := strings.ReplaceAll(text.Safe(f.Message+". "+f.Fix), "%", "%25")
 	return fmt.Sprintf("::%s file=%s,line=%d,col=%d,title=rmguard %s::%s\n", level, property.Replace(text.Safe(f.File)), f.Line, f.Column, f.Rule, message)
+}
+
+// excerptRadius is how many characters of a long line are shown on each side of the caret.
+const excerptRadius = 100
+
+func paragraph(f rule.Finding) string {
+	number := strconv.Itoa(f.Line)
+	margin := strings.Repeat(" ", len(number))
+	before, after := excerpt(f.Source, f.Column)
+	return fmt.Sprintf("%s:%d:%d: %s: %s [%s]\n  %s | %s\n  %s | %s^\n  %s = %s\n\n",
+		text.Safe(f.File), f.Line, f.Column, f.Severity, text.Safe(f.Message), f.Rule,
+		number, before+after,
+		margin, strings.Repeat(" ", ansi.StringWidth(before)),
+		margin, text.Safe(f.Fix))
+}
+
+// excerpt returns the printable text before a column, and from it on.
+func excerpt(line string, column int) (before, after string) {
+	start := prefixLength(line, column-1-excerptRadius)
+	caret := start + prefixLength(line[start:], min(column-1, excerptRadius))
+	end := caret + prefixLength(line[caret:], excerptRadius)
+	before, after = line[start:caret], line[caret:end]
+	if start > 0 {
+		before = "..." + before
+	}
+	if end < len(line) {
+		after += "..."
+	}
+	printable := func(s string) string { return text.Safe(strings.ReplaceAll(s, "\t", "    ")) }
+	return printable(before), printable(after)
+}
+
+// prefixLength returns the length of the first n characters.
+func prefixLength(s string, n int) (length int) {
+	for ; n > 0 && length < len(s); n-- {
+		_, width := utf8.DecodeRuneInString(s[length:])
+		length += width
+	}
+	return length
 }

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"fmt"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -78,16 +78,10 @@ func asSARIF(version string, findings []rule.Finding) sarifLog {
 
 // uri percent-encodes a path. A relative one stays relative, which is how code hosts find the file.
 func uri(file string) string {
-	var b strings.Builder
+	// Of net/url's escapes, only that for queries leaves no reserved character.
+	escaped := strings.NewReplacer("+", "%20", "%2F", "/").Replace(url.QueryEscape(strings.TrimPrefix(file, "./")))
 	if path.IsAbs(file) {
-		b.WriteString("file://")
+		return "file://" + escaped
 	}
-	for _, c := range []byte(strings.TrimPrefix(file, "./")) {
-		if 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("/-._~", c) >= 0 {
-			b.WriteByte(c)
-		} else {
-			fmt.Fprintf(&b, "%%%02X", c)
-		}
-	}
-	return b.String()
+	return escaped
 }

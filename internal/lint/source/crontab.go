@@ -16,13 +16,12 @@ func (e *Extract) crontab(text string) {
 	shell, prelude := "sh", ""
 	for _, l := range lines(text) {
 		l = l.from(0)
-		name, value, assigns := strings.Cut(l.text, "=")
-		if name = strings.TrimSpace(name); assigns && syntax.ValidName(name) {
-			if value = strings.Trim(strings.TrimSpace(value), `"'`); name == "SHELL" {
+		if name, value := cronAssignment(l.text); name != "" {
+			if name == "SHELL" {
 				shell = path.Base(value)
 			}
 			if e.spend(len(prelude) / 8) {
-				prelude += "export " + name + "=" + singleQuoted(value) + "\n"
+				prelude += "export " + name + "='" + strings.ReplaceAll(value, "'", `'\''`) + "'\n"
 			}
 			continue
 		}
@@ -38,6 +37,16 @@ func (e *Extract) crontab(text string) {
 			b.finish(flow.Setting{Shell: shell, Dir: "~"}, false)
 		}
 	}
+}
+
+// cronAssignment returns the variable that a line sets, or "".
+func cronAssignment(text string) (name, value string) {
+	name, value, assigns := strings.Cut(text, "=")
+	name = strings.TrimSpace(name)
+	if !assigns || !syntax.ValidName(name) {
+		return "", ""
+	}
+	return name, strings.Trim(strings.TrimSpace(value), `"'`)
 }
 
 // cronCommand copies a command as cron passes it on: up to the first % that has no backslash.
@@ -72,25 +81,22 @@ func afterSchedule(l line) (line, bool) {
 // in a file says which kind it is, so a first word that is no command we know is dropped.
 func withoutUser(job line) line {
 	word, rest := job.word()
-	command := isBourne(word) || wrapper.Skip([]string{word}).Wrappers != nil || syntax.IsKeyword(word) ||
-		slices.Contains([]string{"cd", "echo", "eval", "export", "find", "logger", "ls", "mkdir", "mv", "printf", "rm", "set", "shred", "source", "ssh", "su", "test"}, word)
+	startsCommand := isBourne(word) || wrapper.Skip([]string{word}).Wrappers != nil || syntax.IsKeyword(word)
+	isCommand := startsCommand || slices.Contains([]string{"cd", "echo", "eval", "export", "find", "logger", "ls", "mkdir", "mv", "printf", "rm", "set", "shred", "source", "ssh", "su", "test"}, word)
 	next, _ := rest.word()
-	isName := syntax.ValidName(strings.NewReplacer("-", "_", ".", "_").Replace(word)) && word[0] != '.'
-	if command || !isName || next == "" || strings.ContainsAny(next[:1], "-&|;<>") || word == "git" && next == "clean" {
-		return job
+	isAccount := syntax.ValidName(strings.NewReplacer("-", "_", ".", "_").Replace(word)) && word[0] != '.'
+	commandFollows := next != "" && !strings.ContainsAny(next[:1], "-&|;<>") && word+" "+next != "git clean"
+	if isAccount && !isCommand && commandFollows {
+		return rest
 	}
-	return rest
+	return job
 }
 
 func isCrontab(text string) bool {
-	for l := range strings.Lines(text) {
-		if l = strings.TrimSpace(l); l == "" || l[0] == '#' {
-			continue
-		}
-		if name, _, assigns := strings.Cut(l, "="); !assigns || !syntax.ValidName(strings.TrimSpace(name)) {
-			_, ok := afterSchedule(line{text: l})
-			return ok
-		}
-	}
-	return false
+	first := firstCodeLine(text, func(l string) bool {
+		name, _ := cronAssignment(l)
+		return name == ""
+	})
+	_, ok := afterSchedule(line{text: first})
+	return ok
 }

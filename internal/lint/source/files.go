@@ -29,7 +29,8 @@ func Discover(ctx context.Context, folder string) ([]string, error) {
 	record := func(path string, err error) {
 		mu.Lock()
 		defer mu.Unlock()
-		if path = strings.TrimPrefix(path, "./"); err != nil {
+		path = strings.TrimPrefix(path, "./")
+		if err != nil {
 			failures = append(failures, Unreadable(path, err))
 		} else {
 			files = append(files, path)
@@ -44,7 +45,7 @@ func Discover(ctx context.Context, folder string) ([]string, error) {
 		Entries: func(d *dir, entries []walk.Entry) {
 			for _, entry := range entries {
 				path := fsys.Join(d.Path(), entry.Name)
-				if wanted, err := sniff(path, entry.Stat); wanted || err != nil {
+				if wanted, err := holdsShellCode(path, entry.Stat); wanted || err != nil {
 					record(path, err)
 				}
 			}
@@ -57,7 +58,7 @@ func Discover(ctx context.Context, folder string) ([]string, error) {
 	return files, errors.Join(append(failures, err)...)
 }
 
-func sniff(path string, st fsys.Stat) (bool, error) {
+func holdsShellCode(path string, st fsys.Stat) (bool, error) {
 	if st.IsLink() {
 		st, _ = fsys.Follow(path)
 	}
@@ -65,7 +66,7 @@ func sniff(path string, st fsys.Stat) (bool, error) {
 		return false, nil
 	}
 	start, err := read(path, 256)
-	return err == nil && Wanted(FullName(path), shellsyntax.Decode(start)), err
+	return err == nil && startsAsShellCode(FullName(path), shellsyntax.Decode(start)), err
 }
 
 // FullName returns a path with the folders above it, which may tell what it holds.

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"path"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -27,7 +26,7 @@ func (p pipeline) workflow(root *yaml.Node) {
 
 func (p pipeline) step(root, job, step *yaml.Node) {
 	run := p.get(step, "run")
-	if run == nil || run.Kind != yaml.ScalarNode {
+	if !isKind(run, yaml.ScalarNode) {
 		return
 	}
 	option := func(key string) string {
@@ -61,12 +60,17 @@ func (p pipeline) step(root, job, step *yaml.Node) {
 		}
 	}
 	p.template(b, run, func(text string) string { return text })
+	// A variable that the condition names may have been checked there.
 	condition := strings.ToUpper(cmp.Or(p.get(step, "if"), p.get(job, "if"), &yaml.Node{}).Value)
-	b.finish(flow.Setting{Shell: path.Base(words[0]), Options: call.Options, Dir: option("working-directory"), Lists: true, Provided: func(name string) bool {
-		// A condition may check it, and an earlier step may write NAME=value to $GITHUB_ENV.
-		return isRunnerVariable(name) || strings.Contains(expressionName(condition), name) ||
-			strings.Contains(p.text, "GITHUB_ENV") && strings.Contains(p.text, name+"=")
-	}}, false)
+	provided := func(name string) bool {
+		return isRunnerVariable(name) || strings.Contains(expressionName(condition), name) || p.mayBeSetByEarlierStep(name)
+	}
+	b.finish(flow.Setting{Shell: path.Base(words[0]), Options: call.Options, Dir: option("working-directory"), Lists: true, Provided: provided}, false)
+}
+
+// mayBeSetByEarlierStep reports whether a step may write NAME=value to $GITHUB_ENV.
+func (p pipeline) mayBeSetByEarlierStep(name string) bool {
+	return strings.Contains(p.text, "GITHUB_ENV") && strings.Contains(p.text, name+"=")
 }
 
 func isRunnerVariable(name string) bool {
@@ -74,7 +78,7 @@ func isRunnerVariable(name string) bool {
 	if name == "GITHUB_HEAD_REF" || name == "GITHUB_BASE_REF" || strings.HasPrefix(name, "GITHUB_EVENT_") {
 		return name == "GITHUB_EVENT_NAME" || name == "GITHUB_EVENT_PATH"
 	}
-	return slices.ContainsFunc([]string{"GITHUB_", "RUNNER_", "MATRIX_", "AGENT_"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return hasAnyPrefix(name, "GITHUB_", "RUNNER_", "MATRIX_", "AGENT_")
 }
 
 // template adds a scalar in which each ${{ expression }} becomes a variable.
@@ -88,18 +92,18 @@ func (p pipeline) template(b *builder, node *yaml.Node, escape func(string) stri
 				delimiter = "}}"
 			}
 			before, after, found := strings.Cut(word, delimiter)
-			if opened < 0 {
-				b.copy(escape(before), offset)
-			} else {
-				expression.WriteString(before)
-			}
 			switch {
-			case found && opened < 0:
-				opened = offset + len(before)
+			case opened < 0:
+				b.copy(escape(before), offset)
+				if found {
+					opened = offset + len(before)
+				}
 			case found:
-				b.variable(expressionName(expression.String()), opened)
+				b.variable(expressionName(expression.String()+before), opened)
 				expression.Reset()
 				opened = -1
+			default:
+				expression.WriteString(before)
 			}
 			word, offset = after, offset+len(word)-len(after)
 		}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -61,14 +62,15 @@ func (p pipeline) job(globals *yaml.Node, levels, commands []*yaml.Node) *builde
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "`", "\\`", "$$", `\$`, "$(", `\$(`, "${{", `\${{`)
 	export := func(variables *yaml.Node) {
 		for name, value := range p.pairs(variables) {
-			if value = cmp.Or(p.get(value, "value"), value); syntax.ValidName(name) && value.Kind == yaml.ScalarNode {
+			value = cmp.Or(p.get(value, "value"), value)
+			if syntax.ValidName(name) && value.Kind == yaml.ScalarNode {
 				b.insert("export "+name+`="`+escape.Replace(value.Value)+"\"\n", p.start(value))
 			}
 		}
 	}
 	export(globals)
-	for i := range levels {
-		export(p.get(levels[len(levels)-1-i], "variables"))
+	for _, level := range slices.Backward(levels) {
+		export(p.get(level, "variables"))
 	}
 	for _, command := range commands {
 		for word, offset := range p.words(command) {
@@ -81,11 +83,6 @@ func (p pipeline) job(globals *yaml.Node, levels, commands []*yaml.Node) *builde
 }
 
 func isPredefined(name string) bool {
-	// These exist only in some kinds of pipeline.
-	for _, prefix := range []string{"CI_COMMIT_TAG", "CI_COMMIT_BRANCH", "CI_MERGE_REQUEST_", "CI_ENVIRONMENT_"} {
-		if strings.HasPrefix(name, prefix) {
-			return false
-		}
-	}
-	return strings.HasPrefix(name, "CI_") || strings.HasPrefix(name, "GITLAB_")
+	onlyInSomePipelines := hasAnyPrefix(name, "CI_COMMIT_TAG", "CI_COMMIT_BRANCH", "CI_MERGE_REQUEST_", "CI_ENVIRONMENT_")
+	return hasAnyPrefix(name, "CI_", "GITLAB_") && !onlyInSomePipelines
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/rmguard/rmguard/internal/lint/flow"
 )
 
@@ -23,11 +25,9 @@ type recipeLine []line
 func (e *Extract) makefile(text string) {
 	m := readMakefile(text)
 	shell := "sh"
-	if words := strings.Fields(m.values["SHELL"]); len(words) > 0 {
-		for _, word := range words {
-			if name := path.Base(strings.TrimSuffix(word, ")")); isBourne(name) || isOtherShell(name) {
-				shell = name
-			}
+	for word := range strings.FieldsSeq(m.values["SHELL"]) {
+		if name := path.Base(strings.TrimSuffix(word, ")")); isBourne(name) || isOtherShell(name) {
+			shell = name
 		}
 	}
 	if !isBourne(shell) {
@@ -151,4 +151,100 @@ func (m *makefile) statement(statement string, logical []line) bool {
 		}
 	}
 	return isRule
+}
+
+const (
+	// makeValue is the variable that stands for whatever make computes and we do not.
+	makeValue    = "MAKE_VALUE"
+	maxMakeDepth = 16
+	maxMakeValue = 16 << 10
+)
+
+// expand adds text as the shell will get it. At depth 0 it stands at offset; deeper,
+// it is the value of a reference that stands there.
+func (m *makefile) expand(b *builder, text string, offset, depth int) {
+	for text != "" && b.spend(1) {
+		plain, reference, rest := nextReference(text)
+		if depth == 0 {
+			b.copy(plain, offset)
+			offset += len(plain)
+		} else {
+			b.insert(plain, offset)
+		}
+		if reference != "" {
+			m.reference(b, reference, offset, depth+1)
+		}
+		if depth == 0 {
+			offset += len(text) - len(plain) - len(rest)
+		}
+		text = rest
+	}
+}
+
+// nextReference cuts text around its first $x or $(...).
+func nextReference(text string) (plain, reference, rest string) {
+	plain, rest, _ = strings.Cut(text, "$")
+	if rest == "" {
+		return text, "", ""
+	}
+	kind := strings.IndexByte("({", rest[0])
+	if kind < 0 {
+		return plain, rest[:1], rest[1:]
+	}
+	open := 0
+	for i := range len(rest) {
+		switch rest[i] {
+		case rest[0]:
+			open++
+		case ")}"[kind]:
+			if open--; open == 0 {
+				return plain, rest[1:i], rest[i+1:]
+			}
+		}
+	}
+	return text, "", ""
+}
+
+func (m *makefile) reference(b *builder, reference string, offset, depth int) {
+	function, argument, _ := strings.Cut(reference, " ")
+	value := m.values[reference]
+	switch {
+	case reference == "$":
+		b.insert("$", offset)
+	case depth > maxMakeDepth || !b.spend(len(reference)):
+		b.variable(makeValue, offset)
+	case value == "@" || value == "-": // a recipe's prefix
+	case function == "error" || function == "warning" || function == "info": // these expand to nothing
+	case value != "":
+		m.expand(b, value, offset, depth)
+	case syntax.ValidName(reference):
+		b.variable(reference, offset)
+	case function == "shell" && b.quote != '\'':
+		b.insert("$( ", offset)
+		m.expand(b, argument, offset, depth)
+		b.insert(")", offset)
+	case slices.Contains([]string{"wildcard", "strip", "abspath", "realpath", "sort"}, function):
+		m.expand(b, argument, offset, depth)
+	case function == "call" && m.callable(argument):
+		m.expand(b, m.callBody(argument), offset, depth)
+	default:
+		b.variable(makeValue, offset)
+	}
+}
+
+func (m *makefile) callable(arguments string) bool {
+	name, _, _ := strings.Cut(arguments, ",")
+	body := m.values[strings.TrimSpace(name)]
+	return body != "" && len(body)*len(arguments) < 64*maxMakeValue
+}
+
+// callBody returns the body of $(call name,a,b) with its arguments put in.
+func (m *makefile) callBody(arguments string) string {
+	args := strings.Split(arguments, ",")
+	var pairs []string
+	for i, arg := range args[1:min(len(args), 10)] {
+		n := string(rune('1' + i))
+		pairs = append(pairs, "$$", "$$", "$("+n+")", arg, "${"+n+"}", arg, "$"+n, arg)
+	}
+	return strings.NewReplacer(pairs...).Replace(m.values[strings.TrimSpace(args[0])])
 }

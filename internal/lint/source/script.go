@@ -34,10 +34,10 @@ type anchor struct{ code, file, length int }
 
 // Offset returns where in the file an offset of the code is.
 func (s Script) Offset(offset int) int {
-	i, _ := slices.BinarySearchFunc(s.anchors, offset+1, func(a anchor, offset int) int { return cmp.Compare(a.code, offset) })
 	if len(s.anchors) == 0 {
 		return offset
 	}
+	i, _ := slices.BinarySearchFunc(s.anchors, offset+1, func(a anchor, offset int) int { return cmp.Compare(a.code, offset) })
 	a := s.anchors[max(i-1, 0)]
 	return a.file + max(min(offset-a.code, a.length), 0)
 }
@@ -144,11 +144,17 @@ func (l line) from(n int) line {
 
 // word returns the line's first word, and what follows it.
 func (l line) word() (string, line) {
-	n := strings.IndexAny(l.text, " \t")
-	if n < 0 {
-		n = len(l.text)
-	}
-	return l.text[:n], l.from(n)
+	word := upToAny(l.text, " \t")
+	return word, l.from(len(word))
 }
 
-func singleQuoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
+func upToAny(text, chars string) string {
+	if n := strings.IndexAny(text, chars); n >= 0 {
+		return text[:n]
+	}
+	return text
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}

@@ -17,7 +17,7 @@ import (
 // maxAliasDepth stops aliases that contain themselves.
 const maxAliasDepth = 10
 
-// A pipeline is a CI file.
+// A pipeline is a GitHub Actions or GitLab CI file.
 type pipeline struct {
 	*Extract
 	text   string
@@ -60,8 +60,10 @@ func asUTF8(text string) string {
 	return string(clean)
 }
 
-func target(node *yaml.Node) *yaml.Node {
-	if node != nil && node.Kind == yaml.AliasNode {
+func isKind(node *yaml.Node, kind yaml.Kind) bool { return node != nil && node.Kind == kind }
+
+func followAlias(node *yaml.Node) *yaml.Node {
+	if isKind(node, yaml.AliasNode) {
 		return node.Alias
 	}
 	return node
@@ -69,11 +71,11 @@ func target(node *yaml.Node) *yaml.Node {
 
 // pairs yields a mapping's keys and values, those merged in with << first.
 func (p pipeline) pairs(node *yaml.Node) iter.Seq2[string, *yaml.Node] {
-	return func(yield func(string, *yaml.Node) bool) { p.visit(target(node), 0, yield) }
+	return func(yield func(string, *yaml.Node) bool) { p.visit(followAlias(node), 0, yield) }
 }
 
 func (p pipeline) visit(node *yaml.Node, depth int, yield func(string, *yaml.Node) bool) bool {
-	if node == nil || node.Kind != yaml.MappingNode || depth > maxAliasDepth || !p.spend(len(node.Content)/4) {
+	if !isKind(node, yaml.MappingNode) || depth > maxAliasDepth || !p.spend(len(node.Content)/4) {
 		return true
 	}
 	for i := 0; i+1 < len(node.Content); i += 2 {
@@ -87,7 +89,7 @@ func (p pipeline) visit(node *yaml.Node, depth int, yield func(string, *yaml.Nod
 		}
 	}
 	for i := 0; i+1 < len(node.Content); i += 2 {
-		if !yield(node.Content[i].Value, target(node.Content[i+1])) {
+		if !yield(node.Content[i].Value, followAlias(node.Content[i+1])) {
 			return false
 		}
 	}
@@ -110,7 +112,9 @@ func (p pipeline) get(node *yaml.Node, keys ...string) *yaml.Node {
 
 // items flattens nested lists. Anything else is a list of one.
 func (p pipeline) items(node *yaml.Node, depth int) (items []*yaml.Node) {
-	if node = target(node); node == nil || node.Tag == "!reference" || depth > maxAliasDepth || !p.spend(8) {
+	node = followAlias(node)
+	absent := node == nil || node.Tag == "!reference"
+	if absent || depth > maxAliasDepth || !p.spend(8) {
 		return nil
 	}
 	if node.Kind != yaml.SequenceNode {
@@ -145,11 +149,7 @@ func (p pipeline) words(node *yaml.Node) iter.Seq2[string, int] {
 		const blanks, lookahead = " \t\n", 512
 		offset := p.start(node)
 		for text := node.Value; text != ""; {
-			n := strings.IndexAny(text, blanks)
-			if n < 0 {
-				n = len(text)
-			}
-			at := offset
+			n, at := len(upToAny(text, blanks)), offset
 			if i := strings.Index(p.text[offset:min(len(p.text), offset+lookahead+n)], text[:n]); i >= 0 {
 				at, offset = offset+i, offset+i+n
 			}

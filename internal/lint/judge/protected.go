@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"mvdan.cc/sh/v3/pattern"
 
 	"github.com/rmguard/rmguard/internal/lint/flow"
+	"github.com/rmguard/rmguard/internal/lint/rule"
 	"github.com/rmguard/rmguard/internal/lint/sym"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -29,16 +31,18 @@ func quote(text string) string { return pattern.QuoteMeta(text, 0) }
 // globs spells a path for the policy, or returns nothing if its root is unknown. With
 // anyValue, what the caller or the environment supplies may be any name.
 func (j *Judge) globs(v sym.Value, anyValue bool) (globs []string) {
-	homes := []string{""}
-	if head := v.Head(); head != nil && head.Origin != sym.Home {
-		return nil
-	} else if head != nil && head.Label != "~" {
+	var homes []string
+	switch head := v.Head(); {
+	case head == nil:
+		homes = []string{""}
+	case head.Origin != sym.Home:
+	case head.Label != "~":
 		homes = []string{"/home/" + quote(head.Label[1:])}
-	} else if head != nil {
+	default:
 		// The script will run under other accounts than this one.
 		homes = []string{"/home/" + someName}
-		if path.IsAbs(j.Home) {
-			homes = append(homes, quote(j.Home))
+		if path.IsAbs(j.home) {
+			homes = append(homes, quote(j.home))
 		}
 	}
 	for _, home := range homes {
@@ -62,35 +66,41 @@ func (j *Judge) globs(v sym.Value, anyValue bool) (globs []string) {
 }
 
 func (j *Judge) globHits(glob string) []policy.Hit {
-	hits, seen := j.verdicts[glob]
+	hits, seen := j.hitCache[glob]
 	if !seen {
-		hits = j.Policy.GlobHits(glob)
-		j.verdicts[glob] = hits
+		hits = j.policy.GlobHits(glob)
+		j.hitCache[glob] = hits
 	}
 	return hits
 }
 
 // hits returns what the policy says about a tool acting on a path.
 func (j *Judge) hits(t flow.Target, v sym.Value, anyValue bool) (hits []policy.Hit) {
+	search := searchIn(v)
 	for _, glob := range j.globs(v, anyValue) {
 		if start, rest, found := strings.Cut(glob, sym.Hole); found {
-			hits = append(hits, j.searchHits(t, start, searchIn(v), strings.ReplaceAll(rest, sym.Hole, "*"))...)
+			hits = append(hits, j.searchHits(t, start, search, strings.ReplaceAll(rest, sym.Hole, "*"))...)
 		} else {
 			hits = append(hits, j.globHits(glob)...)
 		}
 	}
 	// A name that is partly a pattern, as in /home/*.log, is not after the folders that it could match.
 	name := v.Base()
-	picks := isNamed(name) && name.Has(func(t sym.Traits) bool { return t.Pattern != "" }) && strings.Contains(name.Flat(), ".")
+	picksFiles := isNamed(name) && name.Has(func(t sym.Traits) bool { return t.Pattern != "" }) && strings.Contains(name.Flat(), ".")
 	return slices.DeleteFunc(hits, func(hit policy.Hit) bool {
 		folder := hit.Rule.Scope == policy.Folder
-		spared := !t.Recursive && searchIn(v) == nil && (hit.Relation == policy.Ancestor || folder && hit.Relation == policy.Itself)
-		spared = spared || slices.Contains(t.Except, hit.Root) || searchIn(v) != nil && keepsOut(searchIn(v), hit.Root)
-		return spared || folder && (anyValue || picks)
+		switch {
+		case slices.Contains(t.Except, hit.Root), folder && (anyValue || picksFiles):
+			return true
+		case search != nil:
+			return excludes(search, hit.Root)
+		}
+		isFolder := hit.Relation == policy.Ancestor || folder && hit.Relation == policy.Itself
+		return isFolder && !t.Recursive
 	})
 }
 
-func keepsOut(search *sym.Search, tree string) bool {
+func excludes(search *sym.Search, tree string) bool {
 	return slices.ContainsFunc(search.Spared, func(glob string) bool {
 		// In find's patterns a * also matches slashes, so a leading one may cover any of the folders above.
 		for name := tree; ; _, name, _ = strings.Cut(name, "/") {
@@ -106,7 +116,9 @@ func (j *Judge) searchHits(t flow.Target, start string, search *sym.Search, rest
 	for _, tail := range search.Tails {
 		nearest := start + strings.Repeat("*/", max(search.MinDepth-1-strings.Count(tail, "/"), 0)) + tail + rest
 		for _, hit := range j.globHits(path.Clean(nearest)) {
-			if hit.Rule.Scope == policy.Tree && (t.Recursive || hit.Relation == policy.Inside) || tail+rest == "*" && hit.Relation == policy.Sweep || tail+rest == "*" && t.Recursive {
+			entersTree := hit.Rule.Scope == policy.Tree && (t.Recursive || hit.Relation == policy.Inside)
+			takesAll := tail+rest == "*" && (t.Recursive || hit.Relation == policy.Sweep)
+			if entersTree || takesAll {
 				hits = append(hits, hit)
 			}
 		}
@@ -133,4 +145,50 @@ func (j *Judge) isScratch(v sym.Value) bool {
 		}
 	}
 	return false
+}
+
+func (j *Judge) checkProtected(t flow.Target) bool {
+	if t.Action == flow.Mirror {
+		return false
+	}
+	severity, verb := rule.Error, describeAction(t)
+	hits := j.hits(t, t.Path, false)
+	if len(hits) == 0 {
+		hits = j.hits(t, t.Path, true)
+		if len(hits) == 0 || strings.HasPrefix(strings.TrimLeft(t.Path.Flat(), "/"), sym.Hole) {
+			return false
+		}
+		severity, verb = rule.Warning, verb+" for some value"
+	}
+	hit := slices.MaxFunc(hits, func(a, b policy.Hit) int { return cmp.Compare(a.Rule.Require, b.Rule.Require) })
+	if t.Action == flow.Overwrite {
+		severity = rule.Warning
+	}
+	if hit.Rule.Require == policy.None {
+		severity = rule.Note
+	}
+	name, fix := rule.ProtectedPath, "Keep to the tree's scratch folders, or ask its admin to change the policy."
+	switch {
+	case t.Action == flow.Overwrite:
+		fix = "Use mv -n."
+	case t.Spilled && hit.Rule.Builtin():
+		name, verb, fix = rule.StraySpace, "a space seems to cut the path in two, so "+verb, "Remove the space."
+	case hit.Rule.Builtin() && t.Path.Lone() != nil:
+		fix = "For a file named ~, write ./~ instead. Otherwise name a folder inside the home folder."
+	case hit.Rule.Builtin():
+		fix = "Name only what the script itself has made."
+	}
+	return j.report(t, name, severity, verb+describeHit(hit), fix)
+}
+
+func describeHit(hit policy.Hit) string {
+	text := ", which is protected by "
+	if hit.Relation == policy.Ancestor && !hit.Rule.Builtin() {
+		text = ", which reaches " + hit.Root + ", protected by "
+	}
+	text += hit.Rule.Source.String()
+	if reason := strings.TrimSpace(hit.Rule.Reason); reason != "" {
+		text += " (" + strings.TrimSuffix(reason, ".") + ")"
+	}
+	return text
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -26,8 +27,8 @@ func isOtherShell(language string) bool {
 	return language == "csh" || language == "tcsh" || language == "fish"
 }
 
-// Wanted reports whether a file that was found in a folder holds shell code. Its start is enough to tell.
-func Wanted(name, start string) bool {
+// startsAsShellCode reports whether a file that was found in a folder holds shell code. Its start is enough to tell.
+func startsAsShellCode(name, start string) bool {
 	language, _ := identify(name, start)
 	return isBourne(language) || isOtherShell(language) || slices.Contains([]string{"make", crontab, github, gitlab}, language)
 }
@@ -37,7 +38,7 @@ func identify(name, text string) (language string, options []string) {
 	first, _, _ := strings.Cut(text, "\n")
 	if interpreter, ok := strings.CutPrefix(first, "#!"); ok {
 		words := strings.Fields(interpreter)
-		for len(words) > 1 && (path.Base(words[0]) == "env" || path.Base(words[0]) == "busybox" || words[0][0] == '-' || strings.Contains(words[0], "=")) {
+		for len(words) > 1 && precedesInterpreter(words[0]) {
 			words = words[1:]
 		}
 		if len(words) > 0 {
@@ -46,10 +47,16 @@ func identify(name, text string) (language string, options []string) {
 			return words[0], shell.Options
 		}
 	}
-	return byName(name), nil
+	return languageByName(name), nil
 }
 
-func byName(name string) string {
+// precedesInterpreter reports whether a word of a #! line is env or busybox, or one of their options or assignments.
+func precedesInterpreter(word string) bool {
+	isLauncher := path.Base(word) == "env" || path.Base(word) == "busybox"
+	return isLauncher || word[0] == '-' || strings.Contains(word, "=")
+}
+
+func languageByName(name string) string {
 	dir, base := path.Split("/" + name)
 	ext := strings.ToLower(path.Ext(base))
 	switch ext {
@@ -74,17 +81,18 @@ func byName(name string) string {
 	case ".md", ".rst", ".json", ".toml", ".xml", ".html", ".py", ".pl", ".rb", ".js", ".go", ".c", ".h", ".ps1", ".bat":
 		return ext[1:]
 	}
+	inCronFolder := strings.HasSuffix(dir, "/cron.d/") || strings.HasSuffix(dir, "/crontabs/")
 	switch stem := strings.ToLower(strings.TrimSuffix(base, path.Ext(base))); {
 	case stem == "makefile" || stem == "gnumakefile":
 		return "make"
-	case stem == "crontab" && !strings.ContainsAny(ext, "158"), base[:min(len(base), 1)] != "." && (strings.HasSuffix(dir, "/cron.d/") || strings.HasSuffix(dir, "/crontabs/")):
+	case stem == "crontab" && !strings.ContainsAny(ext, "158"), inCronFolder && !strings.HasPrefix(base, "."):
 		return crontab
 	}
 	return ""
 }
 
-// guess names the language of a file that was asked for, and whose name does not tell.
-func guess(text string, yaml bool) string {
+// guessLanguage names the language of a file that was asked for, and whose name does not tell.
+func guessLanguage(text string, yaml bool) string {
 	has := func(starts ...string) bool {
 		return slices.ContainsFunc(starts, func(start string) bool { return strings.Contains("\n"+text, "\n"+start) })
 	}
@@ -109,10 +117,10 @@ func guess(text string, yaml bool) string {
 func Of(name, text string) Extract {
 	language, options := identify(name, text)
 	if language == "" || language == "YAML" {
-		language = guess(text, language == "YAML")
+		language = guessLanguage(text, language == "YAML")
 	}
-	if hidden := behindShell(text); hidden != "" && isBourne(language) {
-		language = hidden
+	if isBourne(language) {
+		language = cmp.Or(execedLanguage(text), language)
 	}
 	var e Extract
 	switch {
@@ -134,18 +142,25 @@ func (e *Extract) skip(offset int, language string) {
 	e.Gaps = append(e.Gaps, Gap{offset, rule.NotAnalysed, "this is " + language + ", which is not analysed", "Review what it deletes yourself, or rewrite it in sh or bash."})
 }
 
-// behindShell returns the language of a program that uses #!/bin/sh only to start its real interpreter.
-func behindShell(text string) string {
-	for l := range strings.Lines(text[:min(len(text), 4096)]) {
-		if l = strings.TrimSpace(l); l == "" || l[0] == '#' {
-			continue
+// execedLanguage returns the language of a program that uses #!/bin/sh only to start its real interpreter.
+func execedLanguage(text string) string {
+	first := firstCodeLine(text[:min(len(text), 4096)], func(string) bool { return true })
+	execs := strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(first, "eval "), `'"`), "exec")
+	for _, language := range []string{"tclsh", "wish", "expect", "perl", "python", "ruby", "guile", "csh"} {
+		if execs && strings.Contains(first, language) && strings.Contains(first, "$0") {
+			return language
 		}
-		for _, language := range []string{"tclsh", "wish", "expect", "perl", "python", "ruby", "guile", "csh"} {
-			if strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(l, "eval "), `'"`), "exec") && strings.Contains(l, language) && strings.Contains(l, "$0") {
-				return language
-			}
+	}
+	return ""
+}
+
+// firstCodeLine returns, trimmed, the first line that is wanted and is neither blank nor a comment.
+func firstCodeLine(text string, wanted func(string) bool) string {
+	for l := range strings.Lines(text) {
+		l = strings.TrimSpace(l)
+		if l != "" && l[0] != '#' && wanted(l) {
+			return l
 		}
-		break
 	}
 	return ""
 }
