@@ -20,14 +20,15 @@ const (
 	// variables, whose values only the shell knows.
 	firstMarker  = '\ufdd1'
 	maxVariables = 31
-	// maxAdded is how many options an alias may have put before the typed ones.
-	maxAdded = 8
+	maxPatterns  = 200
+	// maxAliasOptions is how many options an alias may have put before the typed ones.
+	maxAliasOptions = 8
 )
 
-// A reading lays the words of one typed command beside the real arguments.
-// Matching their shapes, rather than expanding them again, works for each
+// An alignment lays the words of one typed command beside the real arguments.
+// Matching them as patterns, rather than expanding them again, works for each
 // shell's order of names and for variables that are not exported.
-type reading struct {
+type alignment struct {
 	source    *shellsyntax.Source
 	cwd       string
 	empty     []string
@@ -38,67 +39,69 @@ type reading struct {
 // A slot is one field of a typed word, and the arguments that it became.
 type slot struct {
 	shellword.Field
-	word  *syntax.Word
-	shape func(string) bool
-	args  []string
+	word *syntax.Word
+	fits func(string) bool
+	args []string
 }
 
 func marker(variable int) string { return string(firstMarker + rune(variable)) }
 
 func isMarker(r rune) bool { return r >= firstMarker-1 && r < firstMarker+maxVariables }
 
-func (s *slot) varies() bool { return strings.ContainsFunc(s.Text, isMarker) }
+func (s *slot) hasVariable() bool { return strings.ContainsFunc(s.Text, isMarker) }
 
-// canVanish reports whether the field is nothing but variables.
-func (s *slot) canVanish() bool { return s.Text != "" && strings.TrimFunc(s.Text, isMarker) == "" }
+// onlyVariables reports whether the field is nothing but variables.
+func (s *slot) onlyVariables() bool { return s.Text != "" && strings.TrimFunc(s.Text, isMarker) == "" }
 
-func (r *reading) expander() *shellword.Expander {
-	return &shellword.Expander{Get: r.get, Set: func(string, string) {}, Work: new(shellword.WorkLimit)}
+func (a *alignment) expander() *shellword.Expander {
+	return &shellword.Expander{Get: a.get, Set: func(string, string) {}, Work: new(shellword.WorkLimit)}
 }
 
-func (r *reading) get(name string) shellword.Var {
-	i := slices.Index(r.variables, name)
+func (a *alignment) get(name string) shellword.Var {
+	i := slices.Index(a.variables, name)
 	switch {
 	case name == "IFS":
 		return shellword.Var{}
-	case name == "HOME" && os.Getenv(name) != "" && !slices.Contains(r.empty, name):
+	case name == "HOME" && os.Getenv(name) != "" && !slices.Contains(a.empty, name):
 		return shellword.Var{Values: []string{os.Getenv(name)}}
-	case i < 0 && (len(r.variables) == maxVariables || !syntax.ValidName(name)):
+	case i < 0 && (len(a.variables) == maxVariables || !syntax.ValidName(name)):
 		return shellword.Var{Unknown: true}
 	case i < 0:
-		i, r.variables = len(r.variables), append(r.variables, name)
+		i, a.variables = len(a.variables), append(a.variables, name)
 	}
 	return shellword.Var{Values: []string{marker(i)}}
 }
 
-func (r *reading) names(word *syntax.Word, tool string) bool {
-	return path.Base(r.expander().One(word).Text) == tool
+func (a *alignment) namesTool(word *syntax.Word, tool string) bool {
+	return path.Base(a.expander().One(word).Text) == tool
 }
 
-func (r *reading) read(words []*syntax.Word) bool {
-	x := r.expander()
+func (a *alignment) makeSlots(words []*syntax.Word) bool {
+	x := a.expander()
 	for _, word := range words {
 		for _, field := range x.Fields(word) {
-			r.slots = append(r.slots, slot{Field: field, word: word})
+			a.slots = append(a.slots, slot{Field: field, word: word})
 		}
 	}
 	patterns := 0
-	for i := range r.slots {
-		s := &r.slots[i]
-		if !s.Glob && !s.varies() {
-			s.shape = func(arg string) bool { return arg == s.Text }
-		} else if patterns++; patterns > 200 {
-			return false
-		} else {
-			s.shape = shape(s.Pattern, "", "")
+	for i := range a.slots {
+		s := &a.slots[i]
+		if !s.Glob && !s.hasVariable() {
+			s.fits = func(arg string) bool { return arg == s.Text }
+			continue
 		}
+		patterns++
+		if patterns > maxPatterns {
+			return false
+		}
+		s.fits = matcher(s.Pattern, "", "")
 	}
 	return x.Err == nil
 }
 
-// shape returns a test for what a pattern can expand to. The variable with the
+// matcher returns a test for what a pattern can expand to. The variable with the
 // marker given has a value that the expression as describes; the others have any.
-func shape(glob, marker, as string) func(string) bool {
+func matcher(glob, marker, as string) func(string) bool {
 	// zsh and fish let ** cross folders.
 	expr, err := pattern.Regexp(shellword.Runes(glob, false), pattern.Filenames|pattern.EntireString)
 	if err != nil {
@@ -124,9 +127,9 @@ func shape(glob, marker, as string) func(string) bool {
 }
 
 // align gives each slot its arguments, and reports whether all are accounted for.
-func (r *reading) align(args []string) bool {
-	for added := 0; added <= maxAdded && added < len(args); added++ {
-		if r.fill(args[added:]) {
+func (a *alignment) align(args []string) bool {
+	for added := 0; added <= maxAliasOptions && added < len(args); added++ {
+		if a.assign(args[added:]) {
 			return true
 		}
 		if !strings.HasPrefix(args[added], "-") {
@@ -136,20 +139,20 @@ func (r *reading) align(args []string) bool {
 	return false
 }
 
-func (r *reading) fill(args []string) bool {
-	owed := 0 // to the slots still to come
-	for i := range r.slots {
-		if !r.slots[i].canVanish() {
-			owed++
+func (a *alignment) assign(args []string) bool {
+	reserved := 0 // arguments for the slots still to come
+	for i := range a.slots {
+		if !a.slots[i].onlyVariables() {
+			reserved++
 		}
 	}
-	for i := range r.slots {
-		s := &r.slots[i]
-		if !s.canVanish() {
-			owed--
+	for i := range a.slots {
+		s := &a.slots[i]
+		if !s.onlyVariables() {
+			reserved--
 		}
-		n := r.take(s, args[:max(0, len(args)-owed)], owed == len(r.slots)-1-i)
-		if n == 0 && !s.canVanish() {
+		n := a.countArgs(s, args[:max(0, len(args)-reserved)], reserved == len(a.slots)-1-i)
+		if n == 0 && !s.onlyVariables() {
 			return false
 		}
 		s.args, args = args[:n], args[n:]
@@ -157,19 +160,23 @@ func (r *reading) fill(args []string) bool {
 	return len(args) == 0
 }
 
-// take returns how many of args the slot gave. A glob gives no name twice, so
+// countArgs returns how many of args the slot gave. A glob gives no name twice, so
 // a repeat belongs to the next word.
-func (r *reading) take(s *slot, args []string, greedy bool) int {
-	if !s.Glob && (!greedy || !s.varies()) {
+func (a *alignment) countArgs(s *slot, args []string, greedy bool) int {
+	if !s.Glob && (!greedy || !s.hasVariable()) {
 		args = args[:min(1, len(args))]
 	}
-	if len(args) > 0 && args[0] != "" && s.canVanish() && r.allEmpty(s) {
+	vanished := s.onlyVariables() && a.allEmpty(s)
+	if vanished && len(args) > 0 && args[0] != "" {
 		return 0
 	}
 	seen := make(map[string]bool, len(args))
 	for n, arg := range args {
-		fits := s.shape(arg) || s.Glob && arg == s.Text
-		if !fits || s.Glob && (seen[arg] || strings.HasPrefix(arg, "-") && !r.exists(arg)) {
+		matches := s.fits(arg) || s.Glob && arg == s.Text
+		if !matches || s.Glob && seen[arg] {
+			return n
+		}
+		if s.Glob && strings.HasPrefix(arg, "-") && !a.exists(arg) { // an option, and no file
 			return n
 		}
 		seen[arg] = true
@@ -177,20 +184,20 @@ func (r *reading) take(s *slot, args []string, greedy bool) int {
 	return len(args)
 }
 
-func (r *reading) allEmpty(s *slot) bool {
+func (a *alignment) allEmpty(s *slot) bool {
 	for _, m := range s.Text {
-		if m < firstMarker || int(m-firstMarker) >= len(r.variables) || !slices.Contains(r.empty, r.variables[m-firstMarker]) {
+		if m < firstMarker || int(m-firstMarker) >= len(a.variables) || !slices.Contains(a.empty, a.variables[m-firstMarker]) {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *reading) absolute(name string) string {
+func (a *alignment) absolute(name string) string {
 	if strings.HasPrefix(name, "/") {
 		return name
 	}
-	return fsys.Join(r.cwd, name)
+	return fsys.Join(a.cwd, name)
 }
 
-func (r *reading) exists(name string) bool { return fsys.Exists(r.absolute(name)) }
+func (a *alignment) exists(name string) bool { return fsys.Exists(a.absolute(name)) }

@@ -66,10 +66,10 @@ func explain(line, cwd string, cmd argv.Command, empty []string) []string {
 		if !ok {
 			continue
 		}
-		r := reading{source: file.Source, cwd: cwd, empty: empty}
-		name := slices.IndexFunc(call.Args, func(word *syntax.Word) bool { return r.names(word, cmd.Tool) })
-		if name >= 0 && r.read(call.Args[name+1:]) && r.align(cmd.Args) {
-			return r.tell(file.Text(call), cmd)
+		a := alignment{source: file.Source, cwd: cwd, empty: empty}
+		name := slices.IndexFunc(call.Args, func(word *syntax.Word) bool { return a.namesTool(word, cmd.Tool) })
+		if name >= 0 && a.makeSlots(call.Args[name+1:]) && a.align(cmd.Args) {
+			return a.describe(file.Text(call), cmd)
 		}
 	}
 	return nil

@@ -12,31 +12,31 @@ import (
 const (
 	// maxRemarks keeps the explanation within a small screen.
 	maxRemarks = 3
-	// sample is how many of a glob's arguments are searched for a variable's value.
-	sample = 50
+	// maxSampled is how many of a glob's arguments are searched for a variable's value.
+	maxSampled = 50
 )
 
-// tell returns the command, where it ran and what its globs matched, and then
-// a line for each sign of a slip.
-func (r *reading) tell(command string, cmd argv.Command) []string {
+// describe returns the command, where it ran and what its globs matched, and then
+// a line for each sign of a typing mistake.
+func (a *alignment) describe(command string, cmd argv.Command) []string {
 	var matched, remarks []string
-	for i := range r.slots {
-		s := &r.slots[i]
-		remarks = append(remarks, r.emptyVariables(s)...)
+	for i := range a.slots {
+		s := &a.slots[i]
+		remarks = append(remarks, a.emptyVariables(s)...)
 		if cmd.Tool == "rm" && i > 0 {
-			remarks = append(remarks, r.straySpace(&r.slots[i-1], s)...)
+			remarks = append(remarks, a.straySpace(&a.slots[i-1], s)...)
 		}
 		if !s.Glob {
 			continue
 		}
 		if len(matched) < maxRemarks {
-			matched = append(matched, r.spelt(s)+" matched "+r.matches(s))
+			matched = append(matched, a.asTyped(s)+" matched "+a.describeMatches(s))
 		}
 		if at := slices.IndexFunc(s.args, func(arg string) bool { return slices.Contains(cmd.Options, arg) }); at >= 0 {
 			remarks = append(remarks, "the file "+text.Word(s.args[at])+" was read as an option")
 		}
 	}
-	first := command + "    in " + text.Word(r.cwd)
+	first := command + "    in " + text.Word(a.cwd)
 	if len(matched) > 0 {
 		first += ", where " + strings.Join(matched, " and ")
 	}
@@ -44,22 +44,22 @@ func (r *reading) tell(command string, cmd argv.Command) []string {
 	return append([]string{first}, remarks[:min(len(remarks), maxRemarks)]...)
 }
 
-// spelt returns a slot as typed, or its own share of a word with braces.
-func (r *reading) spelt(s *slot) string {
-	word := r.source.Text(s.word)
-	if !s.varies() && strings.Contains(word, "{") {
+// asTyped returns a slot as typed, or its own share of a word with braces.
+func (a *alignment) asTyped(s *slot) string {
+	word := a.source.Text(s.word)
+	if !s.hasVariable() && strings.Contains(word, "{") {
 		return s.Text
 	}
 	return word
 }
 
-func (r *reading) matches(s *slot) string {
+func (a *alignment) describeMatches(s *slot) string {
 	switch n := len(s.args); {
-	case n == 1 && !r.exists(s.args[0]):
+	case n == 1 && !a.exists(s.args[0]):
 		return "nothing"
 	case n == 1:
 		return text.Word(s.args[0])
-	case r.isWholeFolder(s.args):
+	case a.isWholeFolder(s.args):
 		return "all " + text.Count(int64(n)) + " entries"
 	default:
 		return text.Count(int64(n)) + " entries"
@@ -67,10 +67,10 @@ func (r *reading) matches(s *slot) string {
 }
 
 // isWholeFolder reports whether paths are all the visible entries of one folder.
-func (r *reading) isWholeFolder(paths []string) bool {
-	dir, _ := fsys.Split(r.absolute(paths[0]))
+func (a *alignment) isWholeFolder(paths []string) bool {
+	dir, _ := fsys.Split(a.absolute(paths[0]))
 	for _, path := range paths {
-		if parent, name := fsys.Split(r.absolute(path)); parent != dir || strings.HasPrefix(name, ".") {
+		if parent, name := fsys.Split(a.absolute(path)); parent != dir || strings.HasPrefix(name, ".") {
 			return false
 		}
 	}
@@ -97,20 +97,20 @@ func (r *reading) isWholeFolder(paths []string) bool {
 
 // emptyVariables names a variable only if the arguments agree that it was
 // empty, and either the shell said so or no value could explain them.
-func (r *reading) emptyVariables(s *slot) (remarks []string) {
-	args := s.args[:min(len(s.args), sample)]
+func (a *alignment) emptyVariables(s *slot) (remarks []string) {
+	args := s.args[:min(len(s.args), maxSampled)]
 	all := func(fits func(string) bool) bool {
 		return !slices.ContainsFunc(args, func(arg string) bool { return !fits(arg) })
 	}
 	var names []string
 	result := s.Text
-	for i, name := range r.variables {
+	for i, name := range a.variables {
 		m := marker(i)
 		if !strings.Contains(s.Text, m) {
 			continue
 		}
-		told := slices.Contains(r.empty, name)
-		if all(shape(s.Pattern, m, "")) && (told || !all(shape(s.Pattern, m, ".+"))) {
+		reported := slices.Contains(a.empty, name)
+		if all(matcher(s.Pattern, m, "")) && (reported || !all(matcher(s.Pattern, m, ".+"))) {
 			names, result = append(names, "$"+name), strings.ReplaceAll(result, m, "")
 		}
 	}
@@ -134,22 +134,27 @@ func (r *reading) emptyVariables(s *slot) (remarks []string) {
 		}
 		result = args[0][:cut+1] + tail
 	}
-	return []string{remark + ", so " + r.spelt(s) + " became " + result}
+	return []string{remark + ", so " + a.asTyped(s) + " became " + result}
 }
 
 // straySpace spots `old/ *` for `old/*`, and `* .bak` for `*.bak`.
-func (r *reading) straySpace(before, s *slot) []string {
-	if before.word == s.word || strings.HasPrefix(before.Text, "-") || len(before.args) == 0 || len(s.args) == 0 {
+func (a *alignment) straySpace(before, s *slot) []string {
+	twoWords := before.word != s.word && len(before.args) > 0 && len(s.args) > 0
+	if !twoWords || before.Glob == s.Glob || strings.HasPrefix(before.Text, "-") {
 		return nil
 	}
-	side, star := "before", s
+	side, star, stray := "before", s, false
 	switch {
-	case s.Glob && (s.Text == "*" || s.Text == "/*") && !before.Glob:
-	case s.Glob && s.Text[0] == '*' && !before.Glob && (strings.HasSuffix(before.Text, "/") || !r.exists(before.args[0])):
-	case before.Glob && strings.HasSuffix(before.Text, "*") && !s.Glob && !strings.HasPrefix(s.Text, "-") && !r.exists(s.args[0]):
+	case before.Glob:
 		side, star = "after", before
-	default:
+		stray = strings.HasSuffix(before.Text, "*") && !strings.HasPrefix(s.Text, "-") && !a.exists(s.args[0])
+	case s.Text == "*" || s.Text == "/*":
+		stray = true
+	case s.Text[0] == '*':
+		stray = strings.HasSuffix(before.Text, "/") || !a.exists(before.args[0])
+	}
+	if !stray {
 		return nil
 	}
-	return []string{"a stray space " + side + " " + r.spelt(star) + "? Perhaps you meant " + r.spelt(before) + r.spelt(s)}
+	return []string{"a stray space " + side + " " + a.asTyped(star) + "? Perhaps you meant " + a.asTyped(before) + a.asTyped(s)}
 }
