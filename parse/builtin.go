@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/shell/shellword"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // builtin returns how to follow a command that changes the shell or has a known
@@ -105,19 +106,16 @@ func (st *step) unset(names []string) flow {
 func (st *step) setOptions(args []string) flow {
 	s := *st.state
 	for len(args) > 0 && args[0] != "--" && strings.IndexAny(args[0], "-+") == 0 {
-		word := args[0]
-		if args = args[1:]; len(word) == 1 {
+		options, used := wrapper.ShellOptions(args)
+		if len(options) == 0 {
 			return st.notFollowed(args)
 		}
-		for _, letter := range word[1:] {
-			option := word[:1] + string(letter)
-			if letter == 'o' && len(args) > 0 {
-				option, args = option+" "+args[0], args[1:]
-			}
+		for _, option := range options {
 			if !s.setOption(option) {
 				return st.notFollowed(args)
 			}
 		}
+		args = args[used:]
 	}
 	if len(args) == 0 {
 		return flow{ok: &s}

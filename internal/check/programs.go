@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
@@ -63,26 +64,25 @@ func classify(args []string) kind {
 	return anything
 }
 
-func isOption(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
+func isOption(arg string) bool { return program.IsOption(arg) }
 
 // onlyOptions reports whether each option in args is made of letters.
 func onlyOptions(args []string, letters string) bool {
 	return !slices.ContainsFunc(args, func(arg string) bool { return isOption(arg) && strings.Trim(arg[1:], letters) != "" })
 }
 
-func operands(args []string) []string {
-	if end := slices.Index(args, "--"); end >= 0 {
-		return slices.Concat(operands(args[:end]), args[end+1:])
+// operands returns the arguments that are not options. An option's value counts as one, which errs towards doubt.
+func operands(args []string) (names []string) {
+	for _, i := range program.Parse("", args).Operands {
+		names = append(names, args[i])
 	}
-	return slices.DeleteFunc(slices.Clone(args), isOption)
+	return names
 }
 
+// findAction returns the first word that may make find change files, wherever it stands.
 func findAction(args []string) string {
-	for _, arg := range args {
-		switch arg {
-		case "-delete", "-exec", "-execdir", "-fls", "-fprint", "-fprint0", "-fprintf", "-ok", "-okdir":
-			return arg
-		}
+	if i := slices.IndexFunc(args, program.FindChangesFiles); i >= 0 {
+		return args[i]
 	}
 	return ""
 }

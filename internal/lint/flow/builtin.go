@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // builtin returns the model of a command that only the shell can carry out, or nil.
@@ -84,36 +85,34 @@ func (p *path) applyOptions(options []string) {
 
 func (p *path) setBuiltin(c command) result {
 	var options []string
-	args, positional := c.args, false
+	args, words, positional := c.args, flats(c.args), false
 	for len(args) > 0 && !positional {
 		word := p.text(args[0].value)
-		if positional = word == "" || word[0] != '-' && word[0] != '+'; positional {
+		positional = strings.IndexAny(word, "-+") != 0
+		if positional {
 			break
 		}
 		if strings.HasSuffix(word, "\r") {
 			return p.fail()
 		}
-		args, positional = args[1:], word == "--" || word == "-"
-		for _, letter := range word[1:] {
-			option := word[:1] + string(letter)
-			if letter == 'o' && len(args) > 0 {
-				option, args = option+" "+args[0].flat(), args[1:]
-			}
-			options = append(options, option)
-		}
+		words[0] = word
+		more, used := wrapper.ShellOptions(words)
+		options, args, words = append(options, more...), args[used:], words[used:]
+		positional = word == "--" || word == "-"
 	}
-	if p.applyOptions(options); positional {
+	p.applyOptions(options)
+	if positional {
 		p.set(slotArgs, arrayOf(listed(slices.Clone(args))).value())
 	}
 	return p.succeed()
 }
 
 func (p *path) shopt(c command) result {
-	if !c.has("s", "u") {
+	if !c.has("-s", "-u") {
 		return p.either()
 	}
 	for _, name := range flats(c.operands()) {
-		p.setOption(name, c.has("s"))
+		p.setOption(name, c.has("-s"))
 	}
 	return p.succeed()
 }
@@ -130,7 +129,7 @@ func (p *path) shift(c command) result {
 func (p *path) unsetBuiltin(c command) result {
 	for _, name := range flats(c.operands()) {
 		switch {
-		case c.has("f"):
+		case c.has("-f"):
 			p.from = p.rebind(p.from, slotFunction+name, nil)
 		case syntax.ValidName(name):
 			p.set(name, unset(name, c.at, "it is unset"))

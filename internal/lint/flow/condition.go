@@ -10,6 +10,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
 	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // conditional evaluates the inside of [[ ]].
@@ -197,7 +198,7 @@ func (t *tester) binaryTest(x sym.Value, op string, y sym.Value) bool {
 }
 
 func (p *path) regexpText(w *syntax.Word) (text string) {
-	for _, seg := range p.segments(nil, w.Parts, bare) {
+	for _, seg := range p.segments(nil, w.Parts, shellword.Unquoted) {
 		if seg.quoted {
 			text += regexp.QuoteMeta(p.text(seg.value))
 		} else {

@@ -125,12 +125,12 @@ func (p *path) popd(command) result {
 }
 
 func (p *path) mkdir(c command) result {
-	if c.name == "install" && !c.has("d", "--directory") {
+	if c.name == "install" && !c.has("-d", "--directory") {
 		return p.either()
 	}
 	p.interruptible()
 	made := p.maybe()
-	for _, f := range c.operands("-m", "-o", "-g") {
+	for _, f := range c.operands() {
 		v := p.Resolve(f.value)
 		if v.Len() == 0 {
 			return p.fail()

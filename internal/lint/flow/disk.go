@@ -77,7 +77,7 @@ func (in *interpreter) saving(name *syntax.Word, st *state, run func(*state) res
 }
 
 func (p *path) ln(c command) result {
-	if operands := c.operands("-t", "-S"); len(operands) == 2 && c.has("s", "--symbolic") {
+	if operands := c.operands(); len(operands) == 2 && c.has("-s", "--symbolic") {
 		if to := p.Resolve(operands[0].value); strings.HasPrefix(to.Flat(), "/") && !p.isFolder(p.Resolve(operands[1].value)) {
 			p.links = true
 			p.set(slotLink+p.keyOf(operands[1].value), to)

@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // maxEdited is the longest value that is trimmed or replaced in exactly.
@@ -80,12 +81,15 @@ func (p *path) pattern(w *syntax.Word) (glob string, v sym.Value) {
 	if w == nil {
 		return "", nil
 	}
+	inBracket := false
 	for _, seg := range p.segments(p.tilde(w.Parts)) {
 		seg.value = p.Resolve(seg.value)
-		if v = append(v, seg.value...); seg.quoted {
-			glob += asPattern(seg.value, quotePattern)
+		v = append(v, seg.value...)
+		if seg.quoted {
+			glob += asPattern(seg.value, func(text string) string { return shellword.QuotePattern(text, inBracket) })
 		} else {
-			glob += seg.value.Flat()
+			text := seg.value.Flat()
+			glob, inBracket = glob+text, inBracket || strings.Contains(text, "[")
 		}
 	}
 	return glob, v
@@ -104,17 +108,8 @@ func (p *path) trim(v sym.Value, pe *syntax.ParamExp, spelling string) sym.Value
 		return p.derived(v, spelling)
 	}
 	p.spend(len(flat))
-	for i := range len(flat) + 1 {
-		cut := i
-		if op == syntax.RemSmallSuffix || op == syntax.RemLargePrefix {
-			cut = len(flat) - i
-		}
-		if suffix && re.MatchString(flat[cut:]) {
-			return v.Slice(0, cut)
-		}
-		if !suffix && re.MatchString(flat[:cut]) {
-			return v.Slice(cut, len(flat))
-		}
+	if from, to, ok := shellword.Trim(flat, op, false, re.Match); ok {
+		return v.Slice(from, to)
 	}
 	parts := v.Fields("/")
 	switch last := parts[len(parts)-1]; {
@@ -187,7 +182,7 @@ func (p *path) replace(v sym.Value, repl *syntax.Replace, spelling string) sym.V
 	done, replaced := 0, false
 	for from := 0; from <= len(flat) && (from == 0 || !atStart) && (repl.All || !replaced); from++ {
 		for to := len(flat); to >= from && (to == len(flat) || !atEnd); to-- {
-			if (to > from || atStart || atEnd) && re.MatchString(flat[from:to]) {
+			if (to > from || atStart || atEnd) && re.Match(flat[from:to]) {
 				out = sym.Concat(out, v.Slice(done, from), with)
 				done, from, replaced = to, max(from, to-1), true
 				break
@@ -196,7 +191,7 @@ func (p *path) replace(v sym.Value, repl *syntax.Replace, spelling string) sym.V
 	}
 	if !replaced && v.Lone() != nil {
 		traits := p.traitsOf(v, spelling)
-		traits.Spaces = traits.Spaces && (!repl.All || !re.MatchString(" "))
+		traits.Spaces = traits.Spaces && (!repl.All || !re.Match(" "))
 		return p.unknown(spelling+" of "+v.Identity(), traits)
 	}
 	return append(out, v.Slice(done, len(flat))...)

@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // A field is one word of a command, after expansion. Its quoted choices are still open.
@@ -60,13 +61,7 @@ func listed(fields []field) []field {
 func (p *path) fields(words ...*syntax.Word) (fields []field) {
 	for _, w := range words {
 		s := splitter{path: p, word: field{at: p.at(w.Pos()), end: p.at(w.End())}, out: fields}
-		expansions := braces(w)
-		for _, parts := range expansions {
-			s.split(p.segments(p.tilde(parts)))
-		}
-		if len(expansions) == maxBraceWords {
-			s.out = append(s.out, s.word.with(sym.New(sym.Traits{Origin: sym.Forgotten})))
-		}
+		s.expand(w)
 		fields = s.out
 	}
 	return fields
@@ -78,6 +73,24 @@ type splitter struct {
 	word    field
 	out     []field
 	current []segment
+}
+
+func (s *splitter) expand(w *syntax.Word) {
+	braces, _ := shellword.ParseBraces(w) // A word with too many is taken as it stands.
+	if braces == nil {
+		s.split(s.segments(s.tilde(w.Parts)))
+		return
+	}
+	count := 0
+	for parts := range braces.Words(sampleSequence) {
+		s.spend(len(braces))
+		s.split(s.segments(s.tilde(parts)))
+		count++
+		if count == maxBraceWords || !s.live() {
+			s.out = append(s.out, s.word.with(sym.New(sym.Traits{Origin: sym.Forgotten})))
+			return
+		}
+	}
 }
 
 func (s *splitter) split(segments []segment) {
@@ -152,15 +165,17 @@ func (s *splitter) flush() {
 	}
 	f, quoted := s.word, false
 	var patterns sym.Value // those matched now, unlike the ones in a variable's value
-	for _, seg := range s.current {
+	for rest := s.current; len(rest) > 0; {
+		seg, after := rest[0], rest[1:]
 		quoted = quoted || seg.quoted
 		if !seg.quoted && strings.ContainsAny(seg.value.Flat(), "*?[") && !s.option("noglob") {
+			seg, after = joinBracket(rest)
 			seg.value = wildcards(seg.value)
 			patterns = append(patterns, seg.value...)
 			f.matched = f.matched || isMany(seg.value)
 		}
 		f.passed = f.passed || s.call != nil && len(f.value) == 0 && slices.Contains([]string{"$@", "$*", "${@}", "${*}", "$1"}, seg.name)
-		f.value = append(f.value, seg.value...)
+		f.value, rest = append(f.value, seg.value...), after
 	}
 	if len(s.current) == 1 {
 		f.rest = s.current[0].rest

@@ -8,6 +8,8 @@ import (
 
 	"github.com/rmguard/rmguard/internal/lint/rule"
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/program"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // A route is one way for a file to get through the tests of a find expression.
@@ -25,40 +27,34 @@ type search struct {
 	c                  command
 	starts             []field
 	minDepth, maxDepth int
-	after              *state             // once the commands so far have run
-	destructive        map[*findNode]bool // the actions that were seen to destroy
+	after              *state                          // once the commands so far have run
+	destructive        map[*program.FindNode]bool      // the actions that were seen to destroy
+	widenedBy          map[*program.FindNode]sym.Value // the patterns that an empty variable makes match everything
 	printed            sym.Value
 	prunes             bool
 }
 
+func (s *search) args(n *program.FindNode) []field { return s.c.args[n.Index+1:][:n.NumArgs] }
+
 func (p *path) find(c command) result {
-	args := c.args
-	for len(args) > 0 && slices.Contains([]string{"-H", "-L", "-P", "-E", "-x", "-s", "-O1", "-O2", "-O3", "--"}, args[0].flat()) {
-		args = args[1:]
-	}
-	n := slices.IndexFunc(args, func(f field) bool { return strings.HasPrefix(f.flat(), "-") || f.flat() == "(" || f.flat() == "!" })
-	if n < 0 {
-		n = len(args)
-	}
-	parser := findParser{words: args[n:]}
-	expr := parser.list()
-	acts := expr.first(func(n *findNode) bool { return n.isAction() && n.op != "-prune" }) != nil
+	from, to, expr := program.ParseFind(flats(c.args))
+	acts := expr.First(func(n *program.FindNode) bool { return n.IsAction() && n.Op != "-prune" }) != nil
 	if p.interruptible(); !acts && !p.captured {
 		return p.either()
 	}
-	s := &search{path: p, c: c, destructive: map[*findNode]bool{}, prunes: expr.named("-prune") != nil}
+	s := &search{path: p, c: c, destructive: map[*program.FindNode]bool{}, widenedBy: map[*program.FindNode]sym.Value{}, prunes: expr.Named("-prune") != nil}
 	s.minDepth, s.maxDepth = s.depthOption(expr, "-mindepth", 0), s.depthOption(expr, "-maxdepth", math.MaxInt32)
-	for _, f := range args[:n] {
+	for _, f := range c.args[from:to] {
 		if f = f.with(p.Resolve(f.value)); f.value.Len() > 0 {
 			s.starts = append(s.starts, f)
 		}
 	}
-	if n == 0 {
+	if from == to {
 		s.starts = []field{defaultStart(c)}
 	}
 	s.after = p.state()
 	if passed, _ := s.walk(expr, []route{{tail: "*"}}); !acts {
-		s.act(&findNode{op: "-print"}, passed)
+		s.act(&program.FindNode{Op: "-print"}, passed)
 	}
 	s.checkOrder(expr)
 	return p.explore(s.after, func(q *path) result {
@@ -81,9 +77,9 @@ func defaultStart(c command) field {
 	return start
 }
 
-func (s *search) depthOption(expr *findNode, name string, otherwise int) int {
-	if node := expr.named(name); node != nil && len(node.args) > 0 {
-		if n, err := strconv.ParseUint(s.text(node.args[0].value), 10, 5); err == nil {
+func (s *search) depthOption(expr *program.FindNode, name string, otherwise int) int {
+	if node := expr.Named(name); node != nil && node.NumArgs > 0 {
+		if n, err := strconv.ParseUint(s.text(s.args(node)[0].value), 10, 5); err == nil {
 			return int(n)
 		}
 	}
@@ -92,31 +88,31 @@ func (s *search) depthOption(expr *findNode, name string, otherwise int) int {
 
 // walk takes files along the given routes through an expression, left to right.
 // It returns the routes on which the expression is true, and those on which it is false.
-func (s *search) walk(n *findNode, routes []route) (yes, no []route) {
+func (s *search) walk(n *program.FindNode, routes []route) (yes, no []route) {
 	if len(routes) == 0 || !s.spend(len(routes)) {
 		return nil, nil
 	}
-	switch n.op {
+	switch n.Op {
 	case ",":
-		for _, operand := range n.operands {
+		for _, operand := range n.Operands {
 			yes, no = s.walk(operand, routes)
 		}
 	case "-a":
 		yes = routes
-		for _, operand := range n.operands {
+		for _, operand := range n.Operands {
 			var failed []route
 			yes, failed = s.walk(operand, yes)
 			no = addRoutes(no, failed)
 		}
 	case "-o":
 		no = routes
-		for _, operand := range n.operands {
+		for _, operand := range n.Operands {
 			var passed []route
 			passed, no = s.walk(operand, no)
 			yes = addRoutes(yes, passed)
 		}
 	case "!":
-		no, yes = s.walk(n.operands[0], routes)
+		no, yes = s.walk(n.Operands[0], routes)
 	case "-false":
 		no = routes
 	default:
@@ -134,19 +130,19 @@ func addRoutes(routes, more []route) []route {
 	return routes
 }
 
-func (s *search) primary(n *findNode, routes []route) (yes, no []route) {
-	if n.isAction() {
+func (s *search) primary(n *program.FindNode, routes []route) (yes, no []route) {
+	if n.IsAction() {
 		s.act(n, routes)
 	}
-	if n.runs() {
+	if n.RunsCommand() {
 		return routes, routes
 	}
-	if !n.isTest() {
+	if !n.IsTest() {
 		return routes, nil
 	}
 	for _, r := range routes {
 		no = append(no, route{r.tail, r.onlyEmpty, r.spared + s.spared(n)})
-		r.onlyEmpty = r.onlyEmpty || n.op == "-empty"
+		r.onlyEmpty = r.onlyEmpty || n.Op == "-empty"
 		if tail := s.tail(n); tail != "" && (r.tail == "*" || strings.Contains(tail, "/")) {
 			r.tail = tail
 		}
@@ -156,13 +152,13 @@ func (s *search) primary(n *findNode, routes []route) (yes, no []route) {
 }
 
 // spared returns, as a line, the folder whose contents are all left out where a test is false.
-func (s *search) spared(n *findNode) string {
-	if len(n.args) == 0 || !slices.Contains([]string{"-name", "-path", "-wholename"}, n.op) {
+func (s *search) spared(n *program.FindNode) string {
+	if n.NumArgs == 0 || !slices.Contains([]string{"-name", "-path", "-wholename"}, n.Op) {
 		return ""
 	}
-	text := asPattern(n.args[0].value, nil)
+	text := asPattern(s.args(n)[0].value, nil)
 	folder, contents := strings.CutSuffix(text, "*")
-	if n.op != "-name" && contents {
+	if n.Op != "-name" && contents {
 		return strings.TrimSuffix(folder, "/") + "\n"
 	}
 	if s.prunes || s.maxDepth == 1 {
@@ -172,20 +168,20 @@ func (s *search) spared(n *findNode) string {
 }
 
 // tail returns the pattern that a test sets for the end of a path, or "".
-func (s *search) tail(n *findNode) string {
-	byName := n.op == "-name" || n.op == "-iname"
-	if len(n.args) == 0 || !byName && !slices.Contains([]string{"-path", "-ipath", "-wholename"}, n.op) {
+func (s *search) tail(n *program.FindNode) string {
+	byName := n.Op == "-name" || n.Op == "-iname"
+	if n.NumArgs == 0 || !byName && !slices.Contains([]string{"-path", "-ipath", "-wholename"}, n.Op) {
 		return ""
 	}
 	var text string
 	s.aside(func(q *path) {
-		v := q.Resolve(n.args[0].value)
+		v := q.Resolve(s.args(n)[0].value)
 		spelt := strings.ReplaceAll(asPattern(v, nil), sym.Hole, "...")
 		if text == "" {
 			text = spelt
 		}
 		if v.Find(sym.Blank) != nil && spelt != "" && strings.Trim(spelt, "*") == "" && q.live() {
-			n.widenedBy = v
+			s.widenedBy[n] = v
 		}
 	})
 	if byName {
@@ -216,18 +212,18 @@ func isPackaged(dir sym.Value) bool {
 	return slices.ContainsFunc([]string{"/usr/lib", "/usr/include", "/lib/"}, func(prefix string) bool { return strings.HasPrefix(dir.Flat(), prefix) })
 }
 
-func (s *search) act(n *findNode, routes []route) {
+func (s *search) act(n *program.FindNode, routes []route) {
 	if len(routes) == 0 {
 		return
 	}
 	before := s.targets
 	for _, start := range s.starts {
 		file := s.found(start.value, routes)
-		switch n.op {
+		switch n.Op {
 		case "-delete":
 			s.report(Target{Site: s.c.site(start), Tool: "find", Path: file}, nil)
 		case "-exec", "-execdir":
-			template := slices.Clone(n.args)
+			template := slices.Clone(s.args(n))
 			for i := range template {
 				if template[i].flat() == "{}" {
 					template[i].at = start.at
@@ -239,7 +235,7 @@ func (s *search) act(n *findNode, routes []route) {
 		case "-print0":
 			s.printed = sym.Concat(s.printed, printed(file), sym.Lit(nul))
 		case "-printf":
-			s.printed = sym.Concat(s.printed, formatted(joined(n.args).flat(), printed(file)))
+			s.printed = sym.Concat(s.printed, formatted(joined(s.args(n)).flat(), printed(file)))
 		}
 	}
 	s.destructive[n] = s.targets > before
@@ -247,7 +243,7 @@ func (s *search) act(n *findNode, routes []route) {
 
 // formatted returns the output of -printf.
 func formatted(format string, file sym.Value) sym.Value {
-	text := cEscapes(format)
+	text, _ := unescape(strings.ReplaceAll(format, sym.Hole, "..."), shellword.PrintfFormat)
 	line := strings.TrimRight(text, "\n"+nul)
 	if line != "%p" {
 		file = listing(sym.FileName, line == "%f" || line == "%P")
@@ -256,35 +252,35 @@ func formatted(format string, file sym.Value) sym.Value {
 }
 
 // checkOrder reports tests that look as if they restrict a deletion, and do not.
-func (s *search) checkOrder(expr *findNode) {
-	destroys := func(n *findNode) bool { return s.destructive[n] }
-	if expr.first(destroys) == nil {
+func (s *search) checkOrder(expr *program.FindNode) {
+	destroys := func(n *program.FindNode) bool { return s.destructive[n] }
+	if expr.First(destroys) == nil {
 		return
 	}
-	report := func(n *findNode, severity rule.Severity, message, fix string) {
-		s.flaw(s.c.site(n.word), rule.FindOrder, severity, message, fix)
+	report := func(n *program.FindNode, severity rule.Severity, message, fix string) {
+		s.flaw(s.c.site(s.c.args[n.Index]), rule.FindOrder, severity, message, fix)
 	}
-	if n := expr.first(func(n *findNode) bool { return n.widenedBy != nil }); n != nil {
-		s.flaw(s.c.site(n.args[0]), rule.EmptyVariable, rule.Error,
-			blankName(n.widenedBy)+" may be empty, which makes "+n.op+" match every file", `Write it as "${name:?}", or test it and exit.`)
+	if n := expr.First(func(n *program.FindNode) bool { return s.widenedBy[n] != nil }); n != nil {
+		s.flaw(s.c.site(s.args(n)[0]), rule.EmptyVariable, rule.Error,
+			blankName(s.widenedBy[n])+" may be empty, which makes "+n.Op+" match every file", `Write it as "${name:?}", or test it and exit.`)
 	}
-	if prune := expr.named("-prune"); prune != nil && expr.named("-delete") != nil {
+	if prune := expr.Named("-prune"); prune != nil && expr.Named("-delete") != nil {
 		report(prune, rule.Error, "-delete turns on -depth, under which -prune spares nothing", "Exclude the folder with ! -path instead.")
 	}
-	expr.first(func(n *findNode) bool {
-		action := slices.IndexFunc(n.operands, func(n *findNode) bool { return n.first(destroys) != nil })
+	expr.First(func(n *program.FindNode) bool {
+		action := slices.IndexFunc(n.Operands, func(n *program.FindNode) bool { return n.First(destroys) != nil })
 		if action < 0 {
 			return false
 		}
-		deletion := n.operands[action].first(destroys)
-		for i, other := range n.operands {
-			test := other.first((*findNode).isTest)
-			switch idle := other.first((*findNode).isAction) == nil; {
+		deletion := n.Operands[action].First(destroys)
+		for i, other := range n.Operands {
+			test := other.First((*program.FindNode).IsTest)
+			switch idle := other.First((*program.FindNode).IsAction) == nil; {
 			case test == nil || !idle:
-			case i > action && n.op != "-o":
-				report(deletion, rule.Error, "find works from left to right, so "+deletion.op+" acts before "+test.op+" is tested", "Put "+deletion.op+" after all the tests.")
-			case i < action && n.op != "-a", i > action:
-				report(deletion, rule.Warning, n.op+" parts "+test.op+" from "+deletion.op+", which acts whatever the tests on the other side of it say",
+			case i > action && n.Op != "-o":
+				report(deletion, rule.Error, "find works from left to right, so "+deletion.Op+" acts before "+test.Op+" is tested", "Put "+deletion.Op+" after all the tests.")
+			case i < action && n.Op != "-a", i > action:
+				report(deletion, rule.Warning, n.Op+" parts "+test.Op+" from "+deletion.Op+", which acts whatever the tests on the other side of it say",
 					`Group the alternatives, as in \( -name a -o -name b \) -delete, or negate a test with !.`)
 			}
 		}

@@ -19,6 +19,7 @@ import (
 	"github.com/rmguard/rmguard/internal/lint/rule"
 	"github.com/rmguard/rmguard/internal/lint/sym"
 	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 const (
@@ -105,7 +106,8 @@ type interpreter struct {
 	names    []string
 	shared   map[string]sym.Value   // unknown strings that are the same wherever they are asked for
 	switches map[string]*sym.Symbol // likewise, yes-or-no questions
-	patterns map[string]*regexp.Regexp
+	patterns map[string]*shellword.Pattern
+	regexps  map[string]*regexp.Regexp
 	exported map[string]bool
 
 	functions     []*function
@@ -157,7 +159,8 @@ func Analyse(file *shellsyntax.File, setting Setting, work *WorkLimit, observer 
 		scope:   scope{unit: &unit{file: file}, dialect: setting.Shell},
 		setting: setting, observer: observer, work: work, survey: survey,
 		slots: map[string]int{}, shared: map[string]sym.Value{}, switches: map[string]*sym.Symbol{},
-		patterns: map[string]*regexp.Regexp{}, exported: map[string]bool{}, parsed: map[string]*shellsyntax.File{},
+		patterns: map[string]*shellword.Pattern{}, regexps: map[string]*regexp.Regexp{},
+		exported: map[string]bool{}, parsed: map[string]*shellsyntax.File{},
 		summaries: map[visit]*summary{}, running: map[*shellsyntax.File]int{},
 	}
 	in.subshell(in.initial(), func(st *state) result {

@@ -1,16 +1,15 @@
 package flow
 
 import (
-	"fmt"
-	"regexp"
+	"iter"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 const (
@@ -26,42 +25,52 @@ func wildcard(text string) sym.Value {
 // wildcards turns each wildcard in the text of v into the unknown string that it matches.
 func wildcards(v sym.Value) (out sym.Value) {
 	for _, piece := range v {
-		for piece.Kind == sym.Text {
-			start, end := nextWildcard(piece.Text)
-			if start < 0 {
-				break
+		if piece.Kind == sym.Text {
+			glob, done := piece.Text, 0
+			for start, end := range shellword.Wildcards(glob) {
+				text := glob[start:end]
+				if text[0] == '*' {
+					text = "*"
+				}
+				out = append(out, sym.Piece{Text: glob[done:start]}, wildcard(text)[0])
+				piece, done = sym.Piece{Text: glob[end:]}, end
 			}
-			text := piece.Text[start:end]
-			if text[0] == '*' {
-				text = "*"
-			}
-			out = append(out, sym.Piece{Text: piece.Text[:start]}, wildcard(text)[0])
-			piece = sym.Piece{Text: piece.Text[end:]}
 		}
 		out = append(out, piece)
 	}
 	return out
 }
 
-func nextWildcard(text string) (start, end int) {
-	for i := range len(text) {
-		switch text[i] {
-		case '?':
-			return i, i + 1
-		case '*':
-			return i, len(text) - len(strings.TrimLeft(text[i:], "*"))
-		case '[':
-			class := text[i:min(len(text), i+64)]
-			closer := "]"
-			if strings.Contains(class, "[:") {
-				closer = ":]]"
-			}
-			if n := strings.Index(class, closer); n > 1 && !strings.Contains(class[:n], "/") {
-				return i, i + n + len(closer)
+// joinBracket makes one segment of a bracket expression that the first segment opens and a
+// later one closes, as in [a\ b]. It returns that, or the first, and what is left of the others.
+func joinBracket(segments []segment) (segment, []segment) {
+	first := segments[0]
+	glob, closed := first.value.Flat(), 0
+	for start, end := range shellword.Wildcards(glob) {
+		if glob[start] == '[' {
+			closed = end
+		}
+	}
+	open := closed + strings.IndexByte(glob[closed:], '[')
+	for i := 1; open >= closed && i < min(len(segments), maxUnrolled); i++ {
+		text, known := segments[i].value.Known()
+		if !known {
+			break
+		}
+		if segments[i].quoted {
+			text = shellword.QuotePattern(text, true)
+		}
+		before := len(glob) - open
+		glob += text
+		for start, end := range shellword.Wildcards(glob[open:]) {
+			if start == 0 && end > before {
+				first.value = sym.Concat(first.value.Slice(0, open), sym.Lit(glob[open:open+end]))
+				segments[i].value = segments[i].value.Slice(end-before, len(text))
+				return first, segments[i:]
 			}
 		}
 	}
-	return -1, -1
+	return first, segments[1:]
 }
 
 // extendedGlob approximates @(a|b) and its kin: plain names exactly, and the rest as "*".
@@ -87,7 +96,7 @@ func asPattern(v sym.Value, escape func(string) string) string {
 	}, escape)
 }
 
-func quotePattern(text string) string { return pattern.QuoteMeta(text, 0) }
+func quotePattern(text string) string { return shellword.QuotePattern(text, false) }
 
 // parentMatch returns the path that a field yields when one of its patterns matches "..", or nil.
 func (p *path) parentMatch(f field, patterns sym.Value) sym.Value {
@@ -100,7 +109,7 @@ func (p *path) parentMatch(f field, patterns sym.Value) sym.Value {
 		if !strings.HasPrefix(text, ".") || !slices.ContainsFunc(part, func(piece sym.Piece) bool { return piece.Sym != nil && slices.Contains(patterns, piece) }) {
 			continue
 		}
-		if re := p.compile(text); re != nil && re.MatchString("..") {
+		if re := p.compile(text); re != nil && re.Match("..") {
 			parts[i] = sym.Concat(sym.Mark(sym.Parent, sym.Cause{Name: text, At: f.at}), sym.Lit(".."))
 			parent := parts[0]
 			for _, part := range parts[1:] {
@@ -112,77 +121,36 @@ func (p *path) parentMatch(f field, patterns sym.Value) sym.Value {
 	return nil
 }
 
-// compile returns the regexp for a whole shell pattern, or nil if there is none.
-func (in *interpreter) compile(glob string) *regexp.Regexp {
-	re, seen := in.patterns[glob]
-	if !seen && len(glob) <= maxPatternLength && !strings.Contains(glob, sym.Hole) {
+// compile returns a compiled shell pattern, or nil if it cannot be matched.
+func (in *interpreter) compile(glob string) *shellword.Pattern {
+	compiled, seen := in.patterns[glob]
+	if !seen && isCompilable(glob) {
 		in.spend(20 + len(glob))
-		if expr, err := pattern.Regexp(glob, pattern.EntireString|pattern.ExtendedOperators); err == nil {
-			re, _ = regexp.Compile(expr)
-		}
-		in.patterns[glob] = re
+		compiled = shellword.CompilePattern(glob, pattern.ExtendedOperators, false)
+		in.patterns[glob] = compiled
 	}
-	return re
+	return compiled
 }
 
-// braces returns the words that brace expansion makes of one.
-func braces(w *syntax.Word) [][]syntax.WordPart {
-	opened := 0
-	for _, part := range w.Parts {
-		if lit, ok := part.(*syntax.Lit); ok {
-			opened += strings.Count(lit.Value, "{")
-		}
-	}
-	// SplitBraces changes its word, and the tree is read again on every path.
-	split := &syntax.Word{Parts: w.Parts}
-	if opened == 0 || opened > maxSequence || !syntax.SplitBraces(split) {
-		return [][]syntax.WordPart{w.Parts}
-	}
-	return braceProduct(split.Parts)
+func isCompilable(text string) bool {
+	return len(text) <= maxPatternLength && !strings.Contains(text, sym.Hole)
 }
 
-func braceProduct(parts []syntax.WordPart) [][]syntax.WordPart {
-	words := [][]syntax.WordPart{nil}
-	for _, part := range parts {
-		endings := [][]syntax.WordPart{{part}}
-		if brace, ok := part.(*syntax.BraceExp); ok {
-			endings = braceMembers(brace)
-		} else if lit, ok := part.(*syntax.Lit); ok && lit.Value == "" {
-			continue
-		}
-		var longer [][]syntax.WordPart
-		for _, word := range words {
-			for _, ending := range endings[:min(len(endings), maxBraceWords-len(longer))] {
-				longer = append(longer, slices.Concat(word, ending))
-			}
-		}
-		words = longer
+// sampleSequence yields all of a short sequence. Of a long one it yields the start, the end and patterns for the rest.
+func sampleSequence(s shellword.Sequence) iter.Seq[string] {
+	if s.LastIndex() < maxSequence-1 {
+		return s.All
 	}
-	return words
-}
-
-func braceMembers(brace *syntax.BraceExp) (members [][]syntax.WordPart) {
-	if !brace.Sequence {
-		for _, element := range brace.Elems {
-			members = append(members, braceProduct(element.Parts)...)
-		}
-		return members
+	var members []string
+	for i := range uint64(maxSequence - 1) {
+		members = append(members, s.At(i))
 	}
-	first, last := brace.Elems[0].Lit(), brace.Elems[1].Lit()
-	from, err := strconv.Atoi(first)
-	to, _ := strconv.Atoi(last)
-	format := "%d"
-	if err != nil {
-		from, to, format = int(first[0]), int(last[0]), "%c"
-	} else if len(first) > 1 && first[0] == '0' {
-		format = "%0" + strconv.Itoa(min(len(first), maxSequence)) + "d"
+	members = append(members, s.At(s.LastIndex()))
+	if max(s.From, s.To) >= 0 {
+		members = append(members, "[0-9]*")
 	}
-	add := func(n int) { members = append(members, []syntax.WordPart{&syntax.Lit{Value: fmt.Sprintf(format, n)}}) }
-	for n := min(from, to); n < max(from, to) && len(members) < maxSequence-1; n++ {
-		add(n)
+	if min(s.From, s.To) < 0 {
+		members = append(members, "-[0-9]*")
 	}
-	if add(max(from, to)); len(members) == maxSequence && err == nil {
-		members = append(members, []syntax.WordPart{&syntax.Lit{Value: "[0-9]*"}})
-	}
-	return members
+	return slices.Values(members)
 }

@@ -91,7 +91,7 @@ func (in *interpreter) loosen(before, after *state, body []*syntax.Stmt) *state 
 		return after
 	}
 	for slot, v := range after.vars {
-		if name := in.names[slot]; v != nil && v != before.at(slot) && isNameByte(name[0]) {
+		if name := in.names[slot]; v != nil && v != before.at(slot) && isVariable(name) {
 			free := v.Untied()
 			after = in.rebind(after, name, &free)
 		}

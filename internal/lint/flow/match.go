@@ -68,8 +68,8 @@ func (p *path) matches(subject sym.Value, w *syntax.Word) bool {
 	case re == nil:
 		return (subject.Len() > 0 || strings.Trim(glob, "*") == "") && p.decide(subject.Identity()+" ~ "+literal.Identity())
 	case known:
-		return re.MatchString(flat)
-	case !strings.ContainsAny(plain, "?[(") && re.MatchString(flat):
+		return re.Match(flat)
+	case !strings.ContainsAny(plain, "?[(") && re.Match(flat):
 		return true
 	case cannotMatch(flat, glob):
 		return false
@@ -78,7 +78,7 @@ func (p *path) matches(subject sym.Value, w *syntax.Word) bool {
 		return p.is(s, shape)
 	}
 	matched := p.decide(subject.Identity() + " ~ " + glob)
-	if !matched && re.MatchString(withSpace(subject)) {
+	if !matched && re.Match(withSpace(subject)) {
 		p.learnSpaceless(subject)
 	}
 	return matched
@@ -139,16 +139,15 @@ func (p *path) learnSpaceless(v sym.Value) {
 }
 
 func (p *path) matchesRegexp(subject sym.Value, expr string) bool {
-	key := "=~" + expr
-	re, seen := p.patterns[key]
-	if !seen && len(expr) <= maxPatternLength && !strings.Contains(expr, sym.Hole) && p.spend(50+len(expr)) {
+	re, seen := p.regexps[expr]
+	if !seen && isCompilable(expr) && p.spend(50+len(expr)) {
 		re, _ = regexp.CompilePOSIX(expr)
-		p.patterns[key] = re
+		p.regexps[expr] = re
 	}
 	if text, known := subject.Known(); known && re != nil {
 		return re.MatchString(text)
 	}
-	matched := subject.Len() > 0 && p.decide(subject.Identity()+key)
+	matched := subject.Len() > 0 && p.decide(subject.Identity()+"=~"+expr)
 	if matched && re != nil && strings.HasSuffix(expr, "$") && !strings.Contains(expr, ".*") && !re.MatchString(withSpace(subject)) {
 		p.learnSpaceless(subject)
 	}

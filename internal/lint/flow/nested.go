@@ -166,7 +166,7 @@ func (p *path) shellCommand(c command) result {
 		ch.code, ch.args = code, c.args[call.Script-1:]
 		return p.spawn(c, ch)
 	}
-	ch.args = append([]field{{value: sym.Lit(c.name)}}, c.operands("-o", "-O")...)
+	ch.args = append([]field{{value: sym.Lit(c.name)}}, command{name: "sh", args: c.args}.operands()...)
 	if call.Script > 0 {
 		ch.args = ch.args[1:]
 	}
@@ -186,35 +186,26 @@ func (p *path) spawnOnStdin(c command, ch child) result {
 func (p *path) remoteShell(c command) result {
 	ch := child{dialect: "bash"}
 	var words []field
-	switch code, ok := c.valueOf("-c", "--command"); {
-	case c.name == "ssh":
-		c.bare, ch.dir, words = true, p.get("HOME"), remoteCommand(c.args)
-	case ok && c.name == "su":
-		words = []field{code}
-	}
-	if c.name == "su" && (c.has("l", "--login") || slices.Contains(flats(c.args), "-")) {
+	switch c.name {
+	case "ssh":
+		// Options may stand on either side of the host.
+		if operands := c.parsed().Operands; len(operands) > 1 {
+			words = c.args[operands[1]:]
+		}
 		c.bare, ch.dir = true, p.get("HOME")
+	case "su":
+		// What follows "--" goes to the shell, which takes -c as su does.
+		c.args = slices.DeleteFunc(slices.Clone(c.args), func(f field) bool { return f.flat() == "--" })
+		if code, ok := c.valueOf("-c", "--command"); ok {
+			words = []field{code}
+		}
+		if c.has("-l", "--login") || slices.Contains(flats(c.args), "-") {
+			c.bare, ch.dir = true, p.get("HOME")
+		}
 	}
 	if len(words) == 0 {
 		return p.spawnOnStdin(c, ch)
 	}
 	ch.code = joined(words)
 	return p.spawn(c, ch)
-}
-
-// remoteCommand skips ssh's options and the host, which may come in any order.
-func remoteCommand(args []field) []field {
-	for host := false; len(args) > 0; args = args[1:] {
-		switch word := args[0].flat(); {
-		case len(word) > 1 && word[0] == '-':
-			if strings.IndexAny(word, "BbcDEeFIiJLlmOopQRSWw") == len(word)-1 && len(args) > 1 {
-				args = args[1:]
-			}
-		case host:
-			return args
-		default:
-			host = true
-		}
-	}
-	return nil
 }

@@ -8,10 +8,11 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // parameter expands ${...}.
-func (p *path) parameter(out []segment, pe *syntax.ParamExp, q quoting) []segment {
+func (p *path) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quoting) []segment {
 	if pe.Param == nil || pe.Param.Value == "" || pe.Names != 0 {
 		return append(out, segment{value: sym.New(sym.Traits{Label: "..."}), quoted: true})
 	}
@@ -23,12 +24,12 @@ func (p *path) parameter(out []segment, pe *syntax.ParamExp, q quoting) []segmen
 		name, subscript = slotArgs, name
 	}
 	if subscript == "@" || subscript == "*" {
-		return p.wholeArray(out, pe, name, subscript == "*" && q != bare, q)
+		return p.wholeArray(out, pe, name, subscript == "*" && q != shellword.Unquoted, q)
 	}
 	if pe.Excl {
 		// What a variable holds is tested through ${!name} far more often than it is used.
 		if name = p.text(p.scalar(name)); !syntax.ValidName(name) {
-			return append(out, segment{value: p.uncertain(p.spelling(pe), p.at(pe.Pos())), quoted: q != bare, name: p.spelling(pe)})
+			return append(out, segment{value: p.uncertain(p.spelling(pe), p.at(pe.Pos())), quoted: q != shellword.Unquoted, name: p.spelling(pe)})
 		}
 	}
 	v := p.lookup(name, pe)
@@ -38,12 +39,12 @@ func (p *path) parameter(out []segment, pe *syntax.ParamExp, q quoting) []segmen
 	}
 	v = v.Named("$" + name)
 	if pe.Exp != nil && pe.Exp.Op <= syntax.AssignUnsetOrNull {
-		return p.fallback(out, pe, segment{value: v, quoted: q != bare, name: "$" + name}, q)
+		return p.fallback(out, pe, segment{value: v, quoted: q != shellword.Unquoted, name: "$" + name}, q)
 	}
 	if v.MayBeUnset() && p.option("nounset") && isUnset(p.Resolve(v), name) {
 		p.abort()
 	}
-	return append(out, segment{value: p.edit(v, pe), quoted: q != bare, name: "$" + name})
+	return append(out, segment{value: p.edit(v, pe), quoted: q != shellword.Unquoted, name: "$" + name})
 }
 
 func (p *path) uncertain(label string, at int) sym.Value {
@@ -82,7 +83,7 @@ func (p *path) count(a array) sym.Value {
 }
 
 // wholeArray expands $@ and ${name[@]}.
-func (p *path) wholeArray(out []segment, pe *syntax.ParamExp, name string, joined bool, q quoting) []segment {
+func (p *path) wholeArray(out []segment, pe *syntax.ParamExp, name string, joined bool, q shellword.Quoting) []segment {
 	a := p.array(p.get(name))
 	if len(a.values) == 1 && a.values[0].MayBeUnset() && p.isEmpty(a.values[0]) {
 		a = array{}
@@ -111,10 +112,10 @@ func (p *path) wholeArray(out []segment, pe *syntax.ParamExp, name string, joine
 		if joined && i > 0 {
 			v = sym.Concat(sym.Lit(" "), v)
 		}
-		out = append(out, segment{value: v, quoted: q != bare, name: label, starts: i > 0 && !joined})
+		out = append(out, segment{value: v, quoted: q != shellword.Unquoted, name: label, starts: i > 0 && !joined})
 	}
 	if a.open {
-		out = append(out, segment{value: p.argument(a.skip + 1).Named(label), quoted: q != bare, name: label, starts: len(a.values) > 0, rest: a.skip + 1})
+		out = append(out, segment{value: p.argument(a.skip + 1).Named(label), quoted: q != shellword.Unquoted, name: label, starts: len(a.values) > 0, rest: a.skip + 1})
 	} else if joined {
 		out = append(out, segment{quoted: true})
 	}
@@ -139,11 +140,11 @@ func (p *path) sliceArray(a array, slice *syntax.Slice, positional bool) array {
 }
 
 // operand expands the word in ${name:-word}, whose unquoted text is split like a variable's.
-func (p *path) operand(out []segment, w *syntax.Word, q quoting) []segment {
+func (p *path) operand(out []segment, w *syntax.Word, q shellword.Quoting) []segment {
 	if w == nil {
 		return out
 	}
-	if q != bare {
+	if q != shellword.Unquoted {
 		return p.segments(out, w.Parts, q)
 	}
 	for _, seg := range p.segments(p.tilde(w.Parts)) {
@@ -156,7 +157,7 @@ func (p *path) operand(out []segment, w *syntax.Word, q quoting) []segment {
 }
 
 // fallback expands the forms that depend on whether a variable has a value.
-func (p *path) fallback(out []segment, pe *syntax.ParamExp, own segment, q quoting) []segment {
+func (p *path) fallback(out []segment, pe *syntax.ParamExp, own segment, q shellword.Quoting) []segment {
 	op, name := pe.Exp.Op, own.name[1:]
 	lacking := p.isEmpty(own.value)
 	if lacking {

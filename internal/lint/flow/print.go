@@ -1,27 +1,83 @@
 package flow
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/program"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
+// nul stands in for a NUL in a command's output, since sym.Hole is the real one.
+const nul = "\x1e"
+
+// unescape reads the escapes of known text that is printed, and reports a \c.
+func unescape(text string, set shellword.Escapes) (out string, stopped bool) {
+	u := shellword.Unescape(text, set)
+	return strings.ReplaceAll(u.Text, "\x00", nul), u.Stopped
+}
+
+func spellsNUL(word string) bool {
+	return word != sym.Hole && shellword.Unescape(word, shellword.PrintfFormat).Text == "\x00"
+}
+
+// wholeEscapes moves an escape that quoting has cut in two, as in "\033", into one piece.
+func wholeEscapes(v sym.Value) sym.Value {
+	v = slices.Clone(v)
+	for i := 1; i < len(v); i++ {
+		if v[i-1].Kind != sym.Text || v[i].Kind != sym.Text {
+			continue
+		}
+		text := v[i-1].Text
+		head := strings.TrimRight(text, "0123456789abcdefABCDEFxuU")
+		backslashes := len(head) - len(strings.TrimRight(head, `\`))
+		if backslashes%2 == 1 && len(text)-len(head) < len("U12345678") {
+			v[i-1].Text, v[i].Text = head[:len(head)-1], text[len(head)-1:]+v[i].Text
+		}
+	}
+	return v
+}
+
+// unescapeValue is unescape for the known parts of a value.
+func unescapeValue(v sym.Value, set shellword.Escapes) (out sym.Value, stopped bool) {
+	out = wholeEscapes(v)
+	for i, piece := range out {
+		if piece.Kind == sym.Text {
+			out[i].Text, stopped = unescape(piece.Text, set)
+		}
+		if stopped {
+			return out[:i+1], true
+		}
+	}
+	return out, false
+}
+
 func (p *path) echo(c command) result {
-	args, end, escapes := c.args, "\n", p.dialect == "sh"
-	for len(args) > 0 && len(args[0].flat()) > 1 && args[0].flat()[0] == '-' && strings.Trim(args[0].flat()[1:], "neE") == "" {
-		if strings.Contains(args[0].flat(), "n") {
+	args, end, escapes := c.args, "\n", false
+	for ; len(args) > 0; args = args[1:] {
+		word := args[0].flat()
+		if !program.IsOption(word) || strings.Trim(word[1:], "neE") != "" {
+			break
+		}
+		if strings.Contains(word, "n") {
 			end = ""
 		}
-		escapes, args = escapes || strings.Contains(args[0].flat(), "e"), args[1:]
-	}
-	v := printed(joined(args).value)
-	for i, piece := range v {
-		if escapes && piece.Kind == sym.Text {
-			v[i].Text = cEscapes(piece.Text)
+		if last := strings.LastIndexAny(word, "eE"); last >= 0 {
+			escapes = word[last] == 'e'
 		}
+	}
+	v, stopped := printed(joined(args).value), false
+	if p.dialect == "sh" {
+		v, stopped = unescapeValue(v, shellword.PrintfB)
+	} else if escapes {
+		v, stopped = unescapeValue(v, shellword.Echo)
+	}
+	if stopped {
+		end = ""
 	}
 	p.print(append(v, sym.Piece{Text: end}))
 	return p.succeed()
@@ -41,7 +97,7 @@ func (p *path) printf(c command) result {
 	if len(args) == 0 || !p.captured && variable == "" {
 		return p.succeed()
 	}
-	format, values := p.Resolve(args[0].value), args[1:]
+	format, values := wholeEscapes(p.Resolve(args[0].value)), args[1:]
 	var out sym.Value
 	for left := -1; len(values) != left && (left < 0 || len(values) > 0); {
 		left = len(values)
@@ -64,26 +120,34 @@ func (p *path) format(out, format sym.Value, values []field) (sym.Value, []field
 		}
 		for text := piece.Text; text != "" && p.spend(1); {
 			before, spec, _ := strings.Cut(text, "%")
-			out = append(out, sym.Piece{Text: cEscapes(before), At: piece.At})
+			before, _ = unescape(before, shellword.PrintfFormat)
+			out = append(out, sym.Piece{Text: before, At: piece.At})
 			verb := strings.TrimLeft(spec, "-+ #.0123456789")
 			if verb == "" {
 				break
 			}
-			v := sym.Lit("%")
-			if text = verb[1:]; verb[0] != '%' {
-				if v = nil; len(values) > 0 {
-					v, values = printed(values[0].value), values[1:]
-				}
+			text = verb[1:]
+			var v sym.Value
+			if verb[0] != '%' && len(values) > 0 {
+				v, values = printed(values[0].value), values[1:]
 			}
+			stopped := false
 			switch _, err := strconv.Atoi(v.Flat()); {
+			case verb[0] == '%':
+				v = sym.Lit("%")
 			case verb[0] == 'q':
 				v = shellQuoted(v)
-			case verb[0] == 's' && isMany(v):
+			case verb[0] == 'b':
+				v, stopped = unescapeValue(v, shellword.PrintfB)
+			case verb[0] == 's':
 				v = v.Listing()
-			case !strings.Contains("sb%", verb[:1]) && (err != nil || verb != spec):
+			case err != nil || verb != spec:
 				v = p.unknown("%"+spec+v.Identity(), sym.Traits{Origin: sym.Plain, Label: "N", Relative: true})
 			}
 			out = append(out, v...)
+			if stopped {
+				return out, nil
+			}
 		}
 	}
 	return out, values

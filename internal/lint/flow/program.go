@@ -8,9 +8,9 @@ import (
 	"github.com/rmguard/rmguard/internal/lint/sym"
 )
 
-// program returns the model of a program, or nil. Those that matter only for
+// programModel returns the model of a program, or nil. Those that matter only for
 // their output have one only while something reads it.
-func (in *interpreter) program(name string) model {
+func (in *interpreter) programModel(name string) model {
 	if m := destroyer(name); m != nil {
 		return m
 	}
@@ -81,14 +81,14 @@ func (p *path) mktemp(c command) result {
 	made := sym.New(sym.Traits{Origin: sym.Temp, Label: "$(mktemp)"})
 	name := sym.New(sym.Traits{Origin: sym.Temp, Label: "XXXXXX", Relative: true})
 	dir, inDir := c.valueOf("-p", "--tmpdir")
-	templates := c.operands("-p", "--suffix")
+	templates := c.operands()
 	switch {
-	case inDir && !slices.Contains(flats(c.args), "--tmpdir") && !p.isEmpty(dir.value):
+	case inDir && !p.isEmpty(dir.value):
 		made = printed(dir.value).Beneath(name)
-	case len(templates) > 0 && !c.has("t", "p", "--tmpdir"):
+	case len(templates) > 0 && !c.has("-t", "-p", "--tmpdir"):
 		made = sym.Concat(printed(templates[0].value).TrimRight("X"), name)
 	}
-	if c.has("d", "--directory") {
+	if c.has("-d", "--directory") {
 		p.sawFolder(p.absolute(made))
 	}
 	return p.printLine(made)
@@ -96,7 +96,7 @@ func (p *path) mktemp(c command) result {
 
 // pathOperand returns the resolved first operand, if there is one.
 func (p *path) pathOperand(c command) (sym.Value, bool) {
-	operands := c.operands("-s")
+	operands := c.operands()
 	if len(operands) == 0 {
 		return nil, false
 	}
@@ -140,7 +140,7 @@ func (p *path) basename(c command) result {
 		traits.Relative = true
 		base = p.unknown("basename of "+v.Identity(), traits)
 	}
-	if operands := c.operands("-s"); len(operands) == 2 && base.Len() > operands[1].value.Len() {
+	if operands := c.operands(); len(operands) == 2 && base.Len() > operands[1].value.Len() {
 		base = base.Slice(0, len(strings.TrimSuffix(base.Flat(), operands[1].flat())))
 	}
 	return p.printLine(base)
@@ -149,10 +149,10 @@ func (p *path) basename(c command) result {
 // realpath takes no part of the path to be a link, which is the only thing it can know by name.
 func (p *path) realpath(c command) result {
 	v, ok := p.pathOperand(c)
-	if c.name != "realpath" && !c.has("f", "e", "m", "--canonicalize") || c.has("--relative-to") {
+	if c.name != "realpath" && !c.has("-f", "-e", "-m", "--canonicalize") || c.has("--relative-to") {
 		return p.external(c)
 	}
-	sure := c.has("m") || isSurelyFolder(v) || v.Has(func(t sym.Traits) bool { return t.Origin == sym.Script })
+	sure := c.has("-m") || isSurelyFolder(v) || v.Has(func(t sym.Traits) bool { return t.Origin == sym.Script })
 	if !ok || v.Len() == 0 || !sure && !p.knows(existing+pathKey(p.absolute(v))) && !p.maybe() {
 		return p.fail()
 	}
@@ -167,8 +167,8 @@ func (p *path) ls(c command) result {
 	if !p.maybe() {
 		return p.either()
 	}
-	operands := c.operands("-I")
-	if !c.has("d") && !slices.ContainsFunc(operands, func(f field) bool { return isMany(f.value) }) {
+	operands := c.operands()
+	if !c.has("-d") && !slices.ContainsFunc(operands, func(f field) bool { return isMany(f.value) }) {
 		return p.printLine(listing(sym.FileName, true))
 	}
 	for _, f := range operands {
@@ -185,14 +185,14 @@ func (p *path) plain(c command) result {
 	}
 	args := joined(c.args).value
 	format := args.Flat()
-	if _, known := args.Known(); c.name == "date" && c.has("d", "--date") && !known && !p.maybe() {
+	if _, known := args.Known(); c.name == "date" && c.has("-d", "--date") && !known && !p.maybe() {
 		return p.fail()
 	}
 	ticks := slices.ContainsFunc([]string{"%s", "%S", "%N", "%T"}, func(unit string) bool { return strings.Contains(format, unit) })
 	if ticks || slices.Contains([]string{"uuidgen", "wc", "seq", "expr"}, c.name) {
 		return p.printLine(sym.New(traits))
 	}
-	traits.Spaces = c.name == "date" && !strings.Contains(format, "+") && !c.has("I", "--iso-8601")
+	traits.Spaces = c.name == "date" && !strings.Contains(format, "+") && !c.has("-I", "--iso-8601")
 	return p.printLine(p.unknown(c.name+" "+args.Identity(), traits))
 }
 
@@ -211,14 +211,14 @@ func (p *path) sequence(c command) bool {
 }
 
 func (p *path) grep(c command) result {
-	operands := c.operands("-m", "-f", "-A", "-B", "-C")
-	if p.stdin == nil || len(operands) != 1 || c.has("c", "l", "L", "o", "r", "R", "f") {
+	operands := c.operands()
+	if p.stdin == nil || len(operands) != 1 || c.has("-c", "-l", "-L", "-o", "-r", "-R", "-f") {
 		if p.interruptible(); !p.maybe() {
 			return p.fail()
 		}
-		if !c.has("q") {
+		if !c.has("-q") {
 			origin := sym.Outside
-			if c.has("l", "L") {
+			if c.has("-l", "-L") {
 				origin = sym.FileName
 			}
 			p.print(sym.Concat(listing(origin, false), sym.Lit(terminator(c))))
@@ -227,19 +227,19 @@ func (p *path) grep(c command) result {
 	}
 	// A guard such as: echo "$name" | grep -q '^[a-z]*$'
 	found := false
-	if lines := p.records(p.stdin, "\n"); len(lines) == 1 && !isMany(lines[0]) && !c.has("i", "F") && (c.has("E") || !strings.Contains(operands[0].flat(), `\`)) {
-		found = p.matchesRegexp(lines[0], p.text(operands[0].value)) != c.has("v")
+	if lines := p.records(p.stdin, "\n"); len(lines) == 1 && !isMany(lines[0]) && !c.has("-i", "-F") && (c.has("-E") || !strings.Contains(operands[0].flat(), `\`)) {
+		found = p.matchesRegexp(lines[0], p.text(operands[0].value)) != c.has("-v")
 	} else {
 		found = len(lines) > 0 && p.maybe()
 	}
-	if found && !c.has("q") {
+	if found && !c.has("-q") {
 		p.print(p.stdin)
 	}
 	return p.finish(found)
 }
 
 func terminator(c command) string {
-	if c.has("z", "Z", "--null", "--zero-terminated") {
+	if c.has("-z", "-Z", "--null", "--zero-terminated") {
 		return nul
 	}
 	return "\n"
@@ -249,7 +249,7 @@ func terminator(c command) string {
 // may well succeed and print nothing.
 func (p *path) filter(c command) result {
 	selects := slices.Contains([]string{"cat", "sort", "uniq", "head", "tail", "tac", "shuf", "tee"}, c.name)
-	operands := c.operands("-n", "-k", "-t", "-c")
+	operands := c.operands()
 	if p.stdin == nil || selects && c.name != "tee" && len(operands) > 0 && operands[0].flat() != "-" {
 		switch p.interruptible(); p.Trail.Fork(3) {
 		case 0:
@@ -263,11 +263,11 @@ func (p *path) filter(c command) result {
 	switch line := input.TrimRight("\n"); {
 	case selects || line.Len() == 0:
 		p.print(input)
-	case c.name == "tr" && len(c.args) == 2 && cEscapes(c.args[1].flat()) == nul:
+	case c.name == "tr" && len(c.args) == 2 && spellsNUL(c.args[1].flat()):
 		for _, record := range p.records(input, "\n") {
 			p.print(sym.Concat(record, sym.Lit(nul)))
 		}
-	case c.name == "tr" || c.name == "rev" || c.name == "sed" && !c.has("n") || p.maybe():
+	case c.name == "tr" || c.name == "rev" || c.name == "sed" && !c.has("-n") || p.maybe():
 		traits := p.traitsOf(line, "$(... | "+c.name+")")
 		traits.Spaces = traits.Spaces && (c.name != "tr" || !strings.Contains(joined(c.args).flat(), "  "))
 		p.print(sym.Concat(p.unknown(c.name+joined(c.args).value.Identity()+line.Identity(), traits), sym.Lit(terminator(c))))

@@ -20,7 +20,7 @@ func (p *path) records(stream sym.Value, separators string) []sym.Value {
 }
 
 func (c command) delimiter() string {
-	if d, ok := c.valueOf("-d", ""); ok && d.value.Len() == 0 {
+	if d, ok := c.valueOf("-d"); ok && d.value.Len() == 0 {
 		return nul
 	} else if ok {
 		return d.flat()[:1]
@@ -33,8 +33,8 @@ func unreadLine(at int) sym.Value {
 }
 
 func (p *path) read(c command) result {
-	names := flats(c.operands("-a", "-d", "-i", "-n", "-N", "-p", "-t", "-u"))
-	list, toArray := c.valueOf("-a", "")
+	names := flats(c.operands())
+	list, toArray := c.valueOf("-a")
 	if toArray && syntax.ValidName(list.flat()) {
 		names = []string{list.flat()}
 	}
@@ -42,7 +42,7 @@ func (p *path) read(c command) result {
 		names = []string{"REPLY"}
 	}
 	p.interruptible()
-	known, repeated := p.stdin != nil && !c.has("u"), p.loop != p.stdinIn
+	known, repeated := p.stdin != nil && !c.has("-u"), p.loop != p.stdinIn
 	var lines []sym.Value
 	if known {
 		lines = p.records(p.stdin, c.delimiter())
@@ -103,7 +103,7 @@ func (p *path) distribute(c command, line sym.Value, names []string, toArray boo
 
 func (p *path) mapfile(c command) result {
 	name := "MAPFILE"
-	if operands := c.operands("-d", "-n", "-O", "-s", "-u", "-C", "-c"); len(operands) > 0 && syntax.ValidName(operands[0].flat()) {
+	if operands := c.operands(); len(operands) > 0 && syntax.ValidName(operands[0].flat()) {
 		name = operands[0].flat()
 	}
 	lines := []sym.Value{unreadLine(c.at)}

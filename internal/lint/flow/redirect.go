@@ -6,6 +6,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // redirected runs a statement with its input and output where its redirections put them.
@@ -77,7 +78,7 @@ func (p *path) input(r *syntax.Redirect) sym.Value {
 	case r.Op != syntax.RdrIn && (r.Word.Lit() == "" || r.Word.Lit()[0] == '\\'):
 		return joinSegments(p.written(nil, joinedText(r.Hdoc.Parts), int(r.Hdoc.Pos().Offset()), true))
 	case r.Op != syntax.RdrIn:
-		return joinSegments(p.segments(nil, r.Hdoc.Parts, inHere))
+		return joinSegments(p.segments(nil, r.Hdoc.Parts, shellword.HereDocument))
 	}
 	if process, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok {
 		return p.output(process.Stmts)

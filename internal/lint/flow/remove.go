@@ -7,19 +7,20 @@ import (
 
 	"github.com/rmguard/rmguard/internal/lint/rule"
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/parse/argv"
 )
 
 // destroyer returns the model of a program that can destroy files, or nil.
 func destroyer(name string) model {
-	switch name {
-	case "rm", "grm":
+	switch program.Destroyer(name) {
+	case "rm":
 		return (*path).rm
-	case "mv", "gmv":
+	case "mv":
 		return (*path).mv
 	case "shred", "unlink":
 		return (*path).shred
-	case "find", "gfind":
+	case "find":
 		return (*path).find
 	case "rsync":
 		return (*path).rsync
@@ -152,37 +153,31 @@ func isExtension(word string) bool {
 }
 
 func (p *path) shred(c command) result {
-	for _, f := range c.operands("-n", "-s", "--iterations", "--size", "--random-source") {
+	for _, f := range c.operands() {
 		p.report(Target{Site: c.site(f), Tool: c.name, Path: f.value}, nil)
 	}
 	return p.either()
 }
 
 func (p *path) git(c command) result {
-	args, entry := c.args, p.from
-	for len(args) > 1 && strings.HasPrefix(args[0].flat(), "-") {
-		option := args[0].flat()
-		if option == "-C" {
-			if dir := p.Resolve(args[1].value); dir.Len() > 0 {
-				p.set("PWD", p.absolute(dir))
-			} else {
-				why := blankName(dir) + ` may be empty, and git -C "" stays where it is`
-				p.set("PWD", sym.Concat(p.get("PWD"), sym.Mark(sym.Astray, sym.Cause{At: c.at, Why: why, Certain: true})))
-			}
-		}
-		if args = args[1:]; option == "-C" || option == "-c" {
-			args = args[1:]
+	call, entry := program.ParseGit(flats(c.args)), p.from
+	for _, f := range c.pick(call.Dirs) {
+		if dir := p.Resolve(f.value); dir.Len() > 0 {
+			p.set("PWD", p.absolute(dir))
+		} else {
+			why := blankName(dir) + ` may be empty, and git -C "" stays where it is`
+			p.set("PWD", sym.Concat(p.get("PWD"), sym.Mark(sym.Astray, sym.Cause{At: c.at, Why: why, Certain: true})))
 		}
 	}
-	if len(args) == 0 || args[0].flat() != "clean" {
+	if call.Subcommand == len(c.args) || c.args[call.Subcommand].flat() != "clean" {
 		return p.restore(p.external(c), entry, "PWD")
 	}
-	if c.args = args[1:]; !c.has("n", "i", "--dry-run", "--interactive") {
-		operands := c.operands("-e", "--exclude")
-		if len(operands) == 0 {
-			operands = []field{args[0].with(sym.Lit("."))}
-		}
-		for _, f := range operands {
+	paths := c.pick(call.Paths)
+	if len(paths) == 0 {
+		paths = []field{c.args[call.Subcommand].with(sym.Lit("."))}
+	}
+	for _, f := range paths {
+		if call.Cleans {
 			p.report(Target{Site: c.site(f), Tool: "git clean", Path: contents(f.value), Recursive: true}, nil)
 		}
 	}

@@ -1,31 +1,28 @@
 package flow
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/program"
 )
 
 func (p *path) rsync(c command) result {
-	operands := c.operands("-e", "-f", "-B", "-T", "-M", "--rsh", "--filter", "--exclude", "--include", "--exclude-from", "--include-from",
-		"--files-from", "--rsync-path", "--log-file", "--backup-dir", "--suffix", "--link-dest", "--compare-dest", "--copy-dest", "--temp-dir",
-		"--partial-dir", "--bwlimit", "--chmod", "--chown", "--timeout", "--port", "--password-file", "--max-size", "--min-size", "--max-delete", "--out-format")
-	if len(operands) < 2 || c.has("n", "--dry-run", "--list-only") {
+	call, copies := program.ParseRsync(flats(c.args))
+	if !copies {
 		return p.external(c)
 	}
-	deletes := slices.ContainsFunc(flats(c.args), func(word string) bool { return word == "--del" || strings.HasPrefix(word, "--delete") })
-	dest := operands[len(operands)-1]
-	for _, f := range operands[:len(operands)-1] {
+	dest := c.args[call.Destination]
+	for _, f := range c.pick(call.Sources) {
 		p.aside(func(q *path) {
 			from, to := q.local(f.value), q.local(dest.value)
 			if from.Len() == 0 || to.Len() == 0 {
 				return
 			}
-			if c.has("--remove-source-files") {
+			if call.RemovesSources {
 				q.report(Target{Site: c.site(f), Tool: "rsync --remove-source-files", Path: contents(from), Recursive: true}, nil)
 			}
-			if !deletes {
+			if !call.Deletes {
 				return
 			}
 			// Without a slash at its end, the source is mirrored as a folder inside the destination.

@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
@@ -32,58 +33,32 @@ func (c command) site(operand field) Site {
 	return Site{c.at, operand.at}
 }
 
-// has reports whether one of the options is given; a single letter may be part of a cluster.
-func (c command) has(options ...string) bool {
-	return slices.ContainsFunc(flats(c.args), func(word string) bool {
-		return slices.ContainsFunc(options, func(option string) bool {
-			if len(option) > 1 {
-				return word == option || strings.HasPrefix(word, option+"=")
-			}
-			return len(word) > 1 && word[0] == '-' && word[1] != '-' && strings.Contains(word, option)
-		})
-	})
-}
+func (c command) parsed() program.Args { return program.Parse(c.name, flats(c.args)) }
 
-// operands returns the arguments that are neither options nor values of the options named.
-func (c command) operands(withValue ...string) (operands []field) {
-	for i := 0; i < len(c.args); i++ {
-		switch word := c.args[i].flat(); {
-		case word == "--":
-			return append(operands, c.args[i+1:]...)
-		case len(word) < 2 || word[0] != '-':
-			operands = append(operands, c.args[i])
-		case slices.Contains(withValue, word), word[1] != '-' && slices.Index(withValue, "-"+word[len(word)-1:]) >= 0 && !hasAttached(word, withValue):
-			i++
-		}
-	}
-	return operands
-}
+// has reports whether one of the options is given.
+func (c command) has(options ...string) bool { return c.parsed().Has(options...) }
 
-// hasAttached reports whether a cluster of options already ends in an option's value.
-func hasAttached(cluster string, withValue []string) bool {
-	for _, letter := range cluster[1 : len(cluster)-1] {
-		if slices.Contains(withValue, "-"+string(letter)) {
-			return true
-		}
+// operands returns the arguments that are neither options nor their values.
+func (c command) operands() []field { return c.pick(c.parsed().Operands) }
+
+func (c command) pick(indexes []int) (fields []field) {
+	for _, i := range indexes {
+		fields = append(fields, c.args[i])
 	}
-	return false
+	return fields
 }
 
 // valueOf returns the value of an option, whether attached or in the next word.
-func (c command) valueOf(short, long string) (field, bool) {
-	for i, f := range c.args {
-		word := f.flat()
-		ends := word == long || len(word) > 1 && word[0] == '-' && word[1] != '-' && strings.HasSuffix(word, short[1:])
-		switch {
-		case strings.HasPrefix(word, short) && len(word) > len(short):
-			return f.with(f.value.Slice(len(short), len(word))), true
-		case long != "" && strings.HasPrefix(word, long+"="):
-			return f.with(f.value.Slice(len(long)+1, len(word))), true
-		case ends && word != "" && i+1 < len(c.args):
-			return c.args[i+1], true
-		}
+func (c command) valueOf(names ...string) (field, bool) {
+	o, _ := c.parsed().Find(names...)
+	if !o.HasValue {
+		return field{}, false
 	}
-	return field{}, false
+	f := c.args[o.ValueIndex]
+	if end := f.value.Len(); end > len(o.Value) {
+		f = f.with(f.value.Slice(end-len(o.Value), end))
+	}
+	return f, true
 }
 
 func (p *path) simple(call *syntax.CallExpr) result {
@@ -117,7 +92,7 @@ func (p *path) isBystander(name string) bool {
 	if name == ":" || name == "echo" && !p.captured {
 		return true
 	}
-	return !p.moves && builtin(name) == nil && p.program(name) == nil && wrapper.Skip([]string{name}).Wrappers == nil
+	return !p.moves && builtin(name) == nil && p.programModel(name) == nil && wrapper.Skip([]string{name}).Wrappers == nil
 }
 
 // dispatch runs the command that some fields spell. Only the shell itself finds functions and builtins.
@@ -233,7 +208,7 @@ func (p *path) run(c command, words, written []field, builtins bool) result {
 	if m := builtin(name); m != nil && builtins {
 		return m(p, c)
 	}
-	if m := p.program(c.name); m != nil {
+	if m := p.programModel(c.name); m != nil {
 		return m(p, c)
 	}
 	if code, ok := p.fileCode(c, words[0].value); ok {

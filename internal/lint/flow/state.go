@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // All of a shell's state is kept in variables, so that one join serves for it all.
@@ -19,6 +20,9 @@ const (
 	slotTrap     = "-t "  // and a trapKind; the value is an index in interpreter.handlers
 	slotMoved    = "-mv " // and a destination; the value is what was last moved there
 )
+
+// isVariable reports whether a slot is one that a script can name.
+func isVariable(slot string) bool { return shellword.IsNameRune(rune(slot[0])) }
 
 // A state is all that is known at one point. It never changes. Nil means "not reached".
 type state struct {

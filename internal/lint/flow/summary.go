@@ -38,7 +38,7 @@ func (in *interpreter) summarise(key visit, entry *state, r result, cost int) {
 	s := &summary{cost: cost, succeeds: r.ok != nil, fails: r.fail != nil}
 	for _, st := range []*state{r.ok, r.fail} {
 		for slot := 0; st != nil && slot < len(st.vars); slot++ {
-			if name := in.names[slot]; st.vars[slot] != entry.at(slot) && isNameByte(name[0]) && name != "PWD" && name != "IFS" {
+			if name := in.names[slot]; st.vars[slot] != entry.at(slot) && isVariable(name) && name != "PWD" && name != "IFS" {
 				s.assigns = append(s.assigns, name)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -72,7 +73,7 @@ func NamesTool(text string) bool {
 	if strings.Contains(text, `\`) {
 		return NamesTool(strings.ReplaceAll(text, `\`, "")) || NamesTool(unescapedBreaks(text))
 	}
-	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !isNameByte(byte(min(r, 0x7f))) }) {
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !shellword.IsNameRune(r) }) {
 		// find and git are common words, and harmless without these.
 		if word == "RM" || word == "delete" || word == "clean" || destroyer(word) != nil && word != "git" && !strings.HasSuffix(word, "find") {
 			return true
@@ -83,10 +84,6 @@ func NamesTool(text string) bool {
 
 func unescapedBreaks(text string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(text, `\n`, " "), `\`, " ")
-}
-
-func isNameByte(b byte) bool {
-	return b == '_' || 'a' <= b|0x20 && b|0x20 <= 'z' || '0' <= b && b <= '9'
 }
 
 // acts reports whether a top-level statement does more than define something.

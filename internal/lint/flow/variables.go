@@ -12,7 +12,7 @@ import (
 
 // inherited returns the value of a variable that the script has not assigned.
 func (in *interpreter) inherited(name string) sym.Value {
-	if !isNameByte(name[0]) && name != "$" && name != "!" {
+	if !isVariable(name) && name != "$" && name != "!" {
 		return nil
 	}
 	return in.once("$"+name, func() sym.Value {

@@ -1,13 +1,13 @@
 package flow
 
 import (
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // A segment is the expansion of one part of a word, before splitting.
@@ -20,15 +20,6 @@ type segment struct {
 	starts bool
 	rest   int // as in field
 }
-
-// quoting says which characters a backslash protects.
-type quoting string
-
-const (
-	bare     quoting = ""
-	inQuotes quoting = "$`\"\\"
-	inHere   quoting = "$`\\"
-)
 
 // word expands a word to one string, without splitting it or matching files.
 func (p *path) word(w *syntax.Word) sym.Value {
@@ -49,19 +40,19 @@ func joinSegments(segments []segment) (v sym.Value) {
 }
 
 // tilde expands a leading ~, and returns the parts that are left, ready for segments.
-func (p *path) tilde(parts []syntax.WordPart) ([]segment, []syntax.WordPart, quoting) {
+func (p *path) tilde(parts []syntax.WordPart) ([]segment, []syntax.WordPart, shellword.Quoting) {
 	var lit *syntax.Lit
 	if len(parts) > 0 {
 		lit, _ = parts[0].(*syntax.Lit)
 	}
 	if lit == nil || !strings.HasPrefix(lit.Value, "~") {
-		return nil, parts, bare
+		return nil, parts, shellword.Unquoted
 	}
 	user, _, slash := strings.Cut(lit.Value[1:], "/")
 	var home sym.Value
 	switch {
 	case !slash && len(parts) > 1, strings.ContainsAny(user, `\*?[$`):
-		return nil, parts, bare
+		return nil, parts, shellword.Unquoted
 	case user == "" || user == "\r":
 		home = p.get("HOME")
 	case user == "+":
@@ -72,10 +63,10 @@ func (p *path) tilde(parts []syntax.WordPart) ([]segment, []syntax.WordPart, quo
 		home = p.unknown("~"+user, sym.Traits{Origin: sym.Home, Label: "~" + user})
 	}
 	rest := &syntax.Lit{ValuePos: lit.ValuePos, Value: lit.Value[1+len(user):]}
-	return []segment{{value: home, quoted: true}}, append([]syntax.WordPart{rest}, parts[1:]...), bare
+	return []segment{{value: home, quoted: true}}, append([]syntax.WordPart{rest}, parts[1:]...), shellword.Unquoted
 }
 
-func (p *path) segments(out []segment, parts []syntax.WordPart, q quoting) []segment {
+func (p *path) segments(out []segment, parts []syntax.WordPart, q shellword.Quoting) []segment {
 	for _, part := range parts {
 		if !p.spend(1) {
 			p.Impossible = true
@@ -89,19 +80,19 @@ func (p *path) segments(out []segment, parts []syntax.WordPart, q quoting) []seg
 		case *syntax.SglQuoted:
 			text := part.Value
 			if part.Dollar {
-				text = cEscapes(text)
+				text = shellword.Unescape(text, shellword.DollarQuote).Text
 			}
 			out = p.written(out, text, int(part.Pos().Offset())+1, true)
 		case *syntax.DblQuoted:
 			if len(part.Parts) == 0 {
 				out = append(out, segment{quoted: true})
 			}
-			out = p.segments(out, part.Parts, inQuotes)
+			out = p.segments(out, part.Parts, shellword.DoubleQuoted)
 		case *syntax.ParamExp:
 			out = p.parameter(out, part, q)
 		case *syntax.CmdSubst:
 			name := p.spelling(part)
-			out = append(out, segment{value: p.substitute(part, name), quoted: q != bare, name: name})
+			out = append(out, segment{value: p.substitute(part, name), quoted: q != shellword.Unquoted, name: name})
 		case *syntax.ArithmExp:
 			out = append(out, segment{value: p.arithmetic(part.X), quoted: true})
 		case *syntax.ProcSubst:
@@ -127,28 +118,19 @@ func (p *path) spelling(node syntax.Node) string {
 	return text
 }
 
-func (p *path) unescape(out []segment, lit *syntax.Lit, q quoting) []segment {
+func (p *path) unescape(out []segment, lit *syntax.Lit, q shellword.Quoting) []segment {
 	text, offset := lit.Value, int(lit.ValuePos.Offset())
-	for {
-		i := strings.IndexByte(text, '\\')
-		if i < 0 || i == len(text)-1 {
-			break
+	for text != "" {
+		plain, escaped, rest := shellword.CutBackslash(text, q)
+		if plain != "" {
+			out = p.written(out, plain, offset, q != shellword.Unquoted)
 		}
-		_, width := utf8.DecodeRuneInString(text[i+1:])
-		from := i + 1
-		if q != bare && !strings.Contains(string(q), text[from:from+1]) {
-			from = i
+		text, offset = rest, offset+len(text)-len(rest)
+		if escaped != "" {
+			out = p.written(out, escaped, offset-len(escaped), true)
 		}
-		if i > 0 {
-			out = p.written(out, text[:i], offset, q != bare)
-		}
-		out = p.written(out, text[from:i+1+width], offset+from, true)
-		text, offset = text[i+1+width:], offset+i+1+width
 	}
-	if text == "" {
-		return out
-	}
-	return p.written(out, text, offset, q != bare)
+	return out
 }
 
 // written adds text that stands at an offset of the unit. In code that was put together
@@ -185,39 +167,6 @@ func (p *path) written(out []segment, text string, offset int, quoted bool) []se
 	return out
 }
 
-// nul stands in for a NUL in a command's output, since sym.Hole is the real one.
-const nul = "\x1e"
-
-// cEscapes interprets the backslashes of $'...' and of printf.
-func cEscapes(text string) string {
-	var b strings.Builder
-	for text != "" {
-		r, multibyte, tail, err := strconv.UnquoteChar(text, 0)
-		switch {
-		case text[0] != '\\' || len(text) == 1:
-			b.WriteByte(text[0])
-			tail = text[1:]
-		case err == nil && r == 0:
-			b.WriteString(nul)
-		case err == nil && multibyte:
-			b.WriteRune(r)
-		case err == nil:
-			b.WriteByte(byte(r))
-		case text[1] == '0':
-			b.WriteString(nul)
-			tail = text[2:]
-		case text[1] == '\'' || text[1] == '"':
-			b.WriteByte(text[1])
-			tail = text[2:]
-		default:
-			b.WriteString(text[:2])
-			tail = text[2:]
-		}
-		text = tail
-	}
-	return b.String()
-}
-
 // effects expands words only as far as that can end the shell, assign or run something.
 func (p *path) effects(words ...*syntax.Word) {
 	for _, w := range words {
@@ -238,10 +187,10 @@ func (p *path) partEffects(parts []syntax.WordPart) {
 				return []bool{true}
 			})
 		case *syntax.ProcSubst, *syntax.ArithmExp:
-			p.segments(nil, []syntax.WordPart{part}, inQuotes)
+			p.segments(nil, []syntax.WordPart{part}, shellword.DoubleQuoted)
 		case *syntax.ParamExp:
 			if part.Exp != nil && part.Exp.Op >= syntax.ErrorUnset && part.Exp.Op <= syntax.AssignUnsetOrNull {
-				p.parameter(nil, part, inQuotes)
+				p.parameter(nil, part, shellword.DoubleQuoted)
 			}
 		}
 	}

@@ -10,12 +10,11 @@ import (
 
 // xargs runs the command in words with the standard input as further arguments.
 func (p *path) xargs(c command, call wrapper.Call, words []field) result {
-	own := command{args: words[call.Xargs+1 : call.Start]}
 	input := p.stdin
-	if input == nil || own.has("a", "--arg-file") {
+	if input == nil || call.InputFile {
 		input = listing(sym.Input, false)
 	}
-	whole := own.has("0", "d", "--null", "--delimiter") || call.Replace != ""
+	whole := call.Delimited || call.Replace != ""
 	separators := "\n" + nul
 	if !whole {
 		separators += " \t"

@@ -40,12 +40,10 @@ func (b *builder) add(s string, quoted bool) {
 	}
 	b.started = b.started || quoted || s != ""
 	b.text.WriteString(s)
-	for i := range len(s) {
-		if quoted && strings.IndexByte(`*?[]\!^-`, s[i]) >= 0 {
-			b.pattern.WriteByte('\\')
-		}
-		b.pattern.WriteByte(s[i])
+	if quoted {
+		s = QuotePattern(s, true)
 	}
+	b.pattern.WriteString(s)
 }
 
 // addValue adds what an expansion gave.
@@ -96,7 +94,7 @@ func (b *builder) part(part syntax.WordPart, quoted bool) {
 		case quoted:
 			x.unsupported(`a single quote inside "${...}"`)
 		case part.Dollar:
-			b.add(x.unescape(part.Value), true)
+			b.add(x.dollarQuoted(part.Value), true)
 		default:
 			b.add(part.Value, true)
 		}
@@ -121,20 +119,26 @@ func (b *builder) part(part syntax.WordPart, quoted bool) {
 
 // literal adds source text, in which backslashes still have their meaning.
 func (b *builder) literal(s string, quoted bool) {
-	for s != "" {
-		plain, rest, _ := strings.Cut(s, `\`)
-		switch {
-		case len(plain) == len(s):
-			b.add(plain, quoted)
-			return
-		case rest == "" || quoted && strings.IndexByte("$`\"\\", rest[0]) < 0:
-			b.add(plain, quoted)
-			b.add(`\`, true)
-			s = rest
-		default:
-			b.add(plain, quoted)
-			b.add(rest[:1], true)
-			s = rest[1:]
-		}
+	q := Unquoted
+	if quoted {
+		q = DoubleQuoted
 	}
+	for s != "" {
+		plain, escaped, rest := CutBackslash(s, q)
+		b.add(plain, quoted)
+		b.add(escaped, escaped != "")
+		s = rest
+	}
+}
+
+// dollarQuoted reads the inside of $'...'.
+func (x *Expander) dollarQuoted(s string) string {
+	u := Unescape(s, DollarQuote)
+	if x.Plain {
+		x.unsupported("$'...' under sh")
+	}
+	if u.Unportable != "" {
+		x.unsupported(u.Unportable + " in $'...'")
+	}
+	return u.Text
 }

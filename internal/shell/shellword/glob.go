@@ -1,7 +1,6 @@
 package shellword
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -11,35 +10,16 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
-// Runes spells each byte that is no character as one of a private plane, so
-// that a regular expression can hold it and match it.
-func Runes(s string, bytes bool) string {
-	if !bytes && utf8.ValidString(s) {
-		return s
-	}
-	var b strings.Builder
-	for s != "" {
-		r, width := utf8.DecodeRuneInString(s)
-		if s[0] >= utf8.RuneSelf && (bytes || width == 1) {
-			r, width = 0x10ff00+rune(s[0]), 1
-		}
-		b.WriteRune(r)
-		s = s[width:]
-	}
-	return b.String()
-}
-
 // Matcher returns a test of whole strings against a pattern.
 func (x *Expander) Matcher(glob string) func(string) bool {
 	if glob == "*" {
 		return func(string) bool { return true }
 	}
-	var re *regexp.Regexp
-	expr, err := pattern.Regexp(Runes(glob, x.Bytes), pattern.EntireString)
-	if err == nil && len(glob) <= maxEdited && x.spend(1, 0, 0) {
-		re, _ = regexp.Compile(expr)
+	var compiled *Pattern
+	if len(glob) <= maxEdited && x.spend(1, 0, 0) {
+		compiled = CompilePattern(glob, 0, x.Bytes)
 	}
-	if re == nil || x.Plain && strings.Contains(glob, "[^") {
+	if compiled == nil || x.Plain && strings.Contains(glob, "[^") {
 		x.unsupported("this pattern")
 		return func(string) bool { return false }
 	}
@@ -48,7 +28,7 @@ func (x *Expander) Matcher(glob string) func(string) bool {
 		if classes && strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
 			x.unsupported("a character class on a name outside ASCII")
 		}
-		return x.spend(0, 0, len(s)+len(s)*len(glob)/32) && re.MatchString(Runes(s, x.Bytes))
+		return x.spend(0, 0, len(s)+len(s)*len(glob)/32) && compiled.Match(s)
 	}
 }
 
@@ -80,11 +60,10 @@ func (x *Expander) glob(glob string) []string {
 
 func unquote(name string) string {
 	var b strings.Builder
-	for i := 0; i < len(name); i++ {
-		if name[i] == '\\' && i+1 < len(name) {
-			i++
-		}
-		b.WriteByte(name[i])
+	for name != "" {
+		plain, escaped, rest := CutBackslash(name, Unquoted)
+		b.WriteString(plain + escaped)
+		name = rest
 	}
 	return b.String()
 }

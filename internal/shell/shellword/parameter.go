@@ -144,10 +144,10 @@ func (x *Expander) edit(p *syntax.ParamExp, value string) string {
 		x.unsupported("an operation on so long a value")
 		return ""
 	}
-	cuts := x.boundaries(value)
+	length := len(boundaries(value, x.Bytes)) - 1
 	switch {
 	case p.Length:
-		return strconv.Itoa(len(cuts) - 1)
+		return strconv.Itoa(length)
 	case p.Repl != nil:
 		return x.replace(p.Repl, value)
 	}
@@ -157,31 +157,9 @@ func (x *Expander) edit(p *syntax.ParamExp, value string) string {
 		return ""
 	}
 	matches := x.Matcher(x.One(p.Exp.Word).Pattern)
-	x.spend(0, 0, len(value)*len(cuts))
-	for i := range cuts {
-		if op == "##" || op == "%" {
-			i = len(cuts) - 1 - i
-		}
-		head, tail := value[:cuts[i]], value[cuts[i]:]
-		if op[0] == '%' {
-			head, tail = tail, head
-		}
-		if matches(head) {
-			return tail
-		}
-	}
-	return value
-}
-
-// boundaries returns the offset of each character of s, and its length.
-func (x *Expander) boundaries(s string) (cuts []int) {
-	if x.Bytes {
-		s = strings.Repeat(" ", len(s))
-	}
-	for i := range s {
-		cuts = append(cuts, i)
-	}
-	return append(cuts, len(s))
+	x.spend(0, 0, len(value)*(length+1))
+	from, to, _ := Trim(value, p.Exp.Op, x.Bytes, matches)
+	return value[from:to]
 }
 
 // replace follows only plain text: anchors and & differ between versions of bash.

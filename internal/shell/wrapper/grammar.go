@@ -1,6 +1,10 @@
 package wrapper
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/rmguard/rmguard/internal/shell/program"
+)
 
 // An effect is what an option means for the wrapped command.
 type effect int
@@ -13,14 +17,14 @@ const (
 	clears
 	writes
 	replaces
+	readsFile
+	delimits
 	runsNothing
 	obscures
 	effects // how many there are
 )
 
-// A grammar describes one wrapper. Its options are listed by effect, with
-// spaces between them. As for getopt, one letter is a short option, ":" marks a
-// value, and "::" a value that counts only when attached.
+// A grammar describes one wrapper. Its options are listed by effect, as in a program.Grammar.
 type grammar struct {
 	options  [effects]string
 	operands int  // words between the options and the command
@@ -82,9 +86,9 @@ func grammarOf(name string) (grammar, bool) {
 		g.options = options{harmless: "a p q v f: append portability quiet verbose format:", writes: "o: output:"}
 	case "xargs":
 		g.options = options{
-			harmless: "0 o p r t x a: d: E: e:: L: l:: n: P: R: S: s: null open-tty interactive no-run-if-empty verbose exit show-limits " +
-				"arg-file: delimiter: eof:: max-lines:: max-args: max-procs: max-chars: process-slot-var:",
-			replaces: "I: J: i:: replace::",
+			harmless: "o p r t x E: e:: L: l:: n: P: R: S: s: open-tty interactive no-run-if-empty verbose exit show-limits " +
+				"eof:: max-lines:: max-args: max-procs: max-chars: process-slot-var:",
+			replaces: "I: J: i:: replace::", readsFile: "a: arg-file:", delimits: "0 d: null delimiter:",
 		}
 	default:
 		return g, false
@@ -93,52 +97,14 @@ func grammarOf(name string) (grammar, bool) {
 	return g, true
 }
 
-type arity int
-
-const (
-	none arity = iota
-	required
-	optional
-)
-
-type option struct {
-	name   string
-	effect effect
-	value  arity
-}
-
-func (g grammar) all(yield func(option) bool) {
+// effectOf returns the effect of an option that the grammar lists.
+func (g grammar) effectOf(o program.Option) effect {
 	for e, list := range g.options {
-		for spec := range strings.FieldsSeq(list) {
-			name := strings.TrimRight(spec, ":")
-			if !yield(option{name, effect(e), arity(len(spec) - len(name))}) {
-				return
+		for entry := range strings.FieldsSeq(list) {
+			if strings.TrimRight(entry, ":") == strings.TrimLeft(o.Name, "-") {
+				return effect(e)
 			}
 		}
 	}
-}
-
-func (g grammar) short(letter string) (option, bool) {
-	for o := range g.all {
-		if o.name == letter {
-			return o, true
-		}
-	}
-	return option{}, false
-}
-
-// long accepts any unambiguous prefix, as getopt_long does.
-func (g grammar) long(prefix string) (found option, ok bool) {
-	matches := 0
-	for o := range g.all {
-		switch {
-		case len(o.name) == 1:
-		case o.name == prefix:
-			return o, true
-		case strings.HasPrefix(o.name, prefix):
-			found = o
-			matches++
-		}
-	}
-	return found, matches == 1
+	return harmless
 }

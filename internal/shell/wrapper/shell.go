@@ -2,6 +2,7 @@ package wrapper
 
 import (
 	"path"
+	"slices"
 	"strings"
 )
 
@@ -27,41 +28,19 @@ func ShellOf(words []string) (s Shell, ok bool) {
 	default:
 		return s, false
 	}
-	i, code, stdin := 1, false, false
-	withValue := func(option string) string {
-		if i == len(words) {
-			return option
-		}
-		i++
-		return option + " " + words[i-1]
-	}
+	i := 1
 	for i < len(words) && strings.IndexAny(words[i], "-+") == 0 {
-		word := words[i]
-		i++
-		if word == "-" || word == "--" {
+		if words[i] == "-" || words[i] == "--" {
+			i++
 			break
 		}
-		if strings.HasPrefix(word, "--") {
-			if word == "--rcfile" || word == "--init-file" {
-				word = withValue(word)
-			}
-			s.Options = append(s.Options, word)
-			continue
-		}
-		for _, letter := range word[1:] {
-			option := word[:1] + string(letter)
-			switch letter {
-			case 'c':
-				code = true
-				continue
-			case 's':
-				stdin = true
-			case 'o', 'O':
-				option = withValue(option)
-			}
-			s.Options = append(s.Options, option)
-		}
+		options, used := ShellOptions(words[i:])
+		s.Options, i = append(s.Options, options...), i+used
 	}
+	isCode := func(option string) bool { return option[1:] == "c" }
+	code := slices.ContainsFunc(s.Options, isCode)
+	stdin := slices.Contains(s.Options, "-s") || slices.Contains(s.Options, "+s")
+	s.Options = append([]string(nil), slices.DeleteFunc(s.Options, isCode)...)
 	switch {
 	case i == len(words):
 	case code:
@@ -70,6 +49,26 @@ func ShellOf(words []string) (s Shell, ok bool) {
 		s.Script = i
 	}
 	return s, true
+}
+
+// ShellOptions spells out the options in the first of words, as a shell and its set
+// read them: "-euo" "pipefail" gives "-e", "-u" and "-o pipefail", and uses two words.
+func ShellOptions(words []string) (options []string, used int) {
+	word, used := words[0], 1
+	add := func(option string, takesValue bool) {
+		if takesValue && used < len(words) {
+			option, used = option+" "+words[used], used+1
+		}
+		options = append(options, option)
+	}
+	if strings.HasPrefix(word, "--") {
+		add(word, word == "--rcfile" || word == "--init-file")
+		return options, used
+	}
+	for _, letter := range word[1:] {
+		add(word[:1]+string(letter), letter == 'o' || letter == 'O')
+	}
+	return options, used
 }
 
 // Installed reports whether a command's name means the system's program of that

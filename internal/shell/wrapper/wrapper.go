@@ -5,8 +5,11 @@
 package wrapper
 
 import (
+	"cmp"
 	"path"
 	"strings"
+
+	"github.com/rmguard/rmguard/internal/shell/program"
 )
 
 // Unknown is what a caller passes for a word, or puts in one for a part, whose
@@ -34,9 +37,11 @@ type Call struct {
 	External bool
 	// Input reports that xargs supplies more arguments: in place of Replace, or
 	// at the end if that is empty.
-	Input   bool
-	Replace string
-	Xargs   int // the index of its name
+	Input     bool
+	Replace   string
+	Xargs     int  // the index of its name
+	InputFile bool // it reads them from a file, and not from its standard input
+	Delimited bool // it does not split them at blanks
 }
 
 // Skip reads the wrappers at the start of words. With none, Start is 0.
@@ -98,6 +103,7 @@ func (r *reader) read() {
 }
 
 func (r *reader) readOptions() {
+	all := program.Grammar{Options: strings.Join(r.options[:], " ")}
 	for r.Start < len(r.words) && strings.HasPrefix(r.words[r.Start], "-") {
 		word, _ := r.take()
 		switch {
@@ -106,45 +112,23 @@ func (r *reader) readOptions() {
 		case word == "-" && r.name == "env":
 			r.apply(clears, word, "")
 		case r.name == "nice" && strings.Trim(word, "-+0123456789") == "":
-		case strings.HasPrefix(word, "--"):
-			r.readLong(word)
 		default:
-			r.readShort(word)
+			r.readOption(all, word)
 		}
 	}
 }
 
-func (r *reader) readLong(word string) {
-	name, value, attached := strings.Cut(word[2:], "=")
-	o, ok := r.long(name)
-	if !ok {
-		r.doubt(word)
-		return
-	}
-	if o.value == required && !attached {
-		value, _ = r.take()
-	}
-	r.apply(o.effect, word, value)
-}
-
-func (r *reader) readShort(word string) {
-	for i := 1; i < len(word); i++ {
-		o, ok := r.short(word[i : i+1])
-		if !ok {
+// readOption reads the word that was just taken.
+func (r *reader) readOption(all program.Grammar, word string) {
+	options, next := all.Read(r.words, r.Start-1)
+	for _, o := range options {
+		if !o.Listed {
 			r.doubt(word)
 			return
 		}
-		if o.value == none {
-			r.apply(o.effect, word, "")
-			continue
-		}
-		value := word[i+1:]
-		if o.value == required && value == "" {
-			value, _ = r.take()
-		}
-		r.apply(o.effect, word, value)
-		return
+		r.apply(r.effectOf(o), word, o.Value)
 	}
+	r.Start = max(r.Start, next)
 }
 
 func (r *reader) apply(e effect, word, value string) {
@@ -160,9 +144,11 @@ func (r *reader) apply(e effect, word, value string) {
 	case writes:
 		r.Writes = append(r.Writes, value)
 	case replaces:
-		if r.Replace = value; value == "" {
-			r.Replace = "{}"
-		}
+		r.Replace = cmp.Or(value, "{}")
+	case readsFile:
+		r.InputFile = true
+	case delimits:
+		r.Delimited = true
 	case runsNothing:
 		r.Start = len(r.words)
 	case obscures:

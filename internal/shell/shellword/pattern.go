@@ -1,0 +1,148 @@
+package shellword
+
+import (
+	"iter"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/pattern"
+	"mvdan.cc/sh/v3/syntax"
+)
+
+// A Pattern is a compiled shell pattern.
+type Pattern struct {
+	re    *regexp.Regexp
+	bytes bool
+}
+
+// CompilePattern returns nil for a pattern that is invalid or that no regular expression
+// can stand for. With bytes, the locale has one byte to a character.
+func CompilePattern(glob string, mode pattern.Mode, bytes bool) *Pattern {
+	expr, err := pattern.Regexp(Runes(glob, bytes), mode|pattern.EntireString)
+	if err != nil {
+		return nil
+	}
+	re, err := regexp.Compile(expr)
+	if err != nil {
+		return nil
+	}
+	return &Pattern{re, bytes}
+}
+
+// Match reports whether all of s matches.
+func (p *Pattern) Match(s string) bool { return p.re.MatchString(Runes(s, p.bytes)) }
+
+// QuotePattern makes text match only itself. More characters are special if a bracket may be open before it.
+func QuotePattern(text string, inBracket bool) string {
+	special := `*?[\`
+	if inBracket {
+		special = `*?[\]!^-`
+	}
+	if !strings.ContainsAny(text, special) {
+		return text
+	}
+	var quoted []byte
+	for _, c := range []byte(text) {
+		if strings.IndexByte(special, c) >= 0 {
+			quoted = append(quoted, '\\')
+		}
+		quoted = append(quoted, c)
+	}
+	return string(quoted)
+}
+
+// Wildcards yields the start and end of each ?, run of * and bracket expression in a pattern for paths.
+func Wildcards(glob string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		unclosed := 0 // no bracket that opens before here is closed
+		for start, end := 0, 0; start < len(glob); start = end {
+			end = start + 1
+			switch c := glob[start]; {
+			case c == '*':
+				end = len(glob) - len(strings.TrimLeft(glob[start:], "*"))
+			case c == '[' && start >= unclosed:
+				length, closed := bracketLength(glob[start:])
+				if !closed {
+					unclosed = start + length
+					continue
+				}
+				end = start + length
+			case c != '?':
+				continue
+			}
+			if !yield(start, end) {
+				return
+			}
+		}
+	}
+}
+
+// bracketLength measures the bracket expression that s starts with, or the name in which it is not closed.
+func bracketLength(s string) (n int, closed bool) {
+	first := 1 // a ] there is a member
+	if strings.HasPrefix(s, "[!") || strings.HasPrefix(s, "[^") {
+		first = 2
+	}
+	for n = first; n < len(s) && s[n] != '/'; n++ {
+		switch {
+		case s[n] == ']' && n > first:
+			return n + 1, true
+		case s[n] == '\\':
+			n++
+		case strings.HasPrefix(s[n:], "[:"):
+			if end := strings.Index(s[n+2:min(len(s), n+len("[:xdigit:]"))], ":]"); end >= 0 {
+				n += end + 3
+			}
+		}
+	}
+	return n, false
+}
+
+// Trim returns the offsets of what ${x#y}, ${x##y}, ${x%y} or ${x%%y} leaves of a value, and whether y matched.
+func Trim(value string, op syntax.ParExpOperator, bytes bool, matches func(string) bool) (from, to int, ok bool) {
+	cuts := boundaries(value, bytes)
+	if op == syntax.RemLargePrefix || op == syntax.RemSmallSuffix {
+		slices.Reverse(cuts)
+	}
+	suffix := op == syntax.RemSmallSuffix || op == syntax.RemLargeSuffix
+	for _, cut := range cuts {
+		if suffix && matches(value[cut:]) {
+			return 0, cut, true
+		}
+		if !suffix && matches(value[:cut]) {
+			return cut, len(value), true
+		}
+	}
+	return 0, len(value), false
+}
+
+// boundaries returns the offset of each character of s, and its length.
+func boundaries(s string, bytes bool) (cuts []int) {
+	if bytes {
+		s = strings.Repeat(" ", len(s))
+	}
+	for i := range s {
+		cuts = append(cuts, i)
+	}
+	return append(cuts, len(s))
+}
+
+// Runes spells each byte that is no character as one of a private plane, so
+// that a regular expression can hold it and match it.
+func Runes(s string, bytes bool) string {
+	if !bytes && utf8.ValidString(s) {
+		return s
+	}
+	var b strings.Builder
+	for s != "" {
+		r, width := utf8.DecodeRuneInString(s)
+		if s[0] >= utf8.RuneSelf && (bytes || width == 1) {
+			r, width = 0x10ff00+rune(s[0]), 1
+		}
+		b.WriteRune(r)
+		s = s[width:]
+	}
+	return b.String()
+}
