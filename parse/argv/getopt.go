@@ -26,21 +26,21 @@ type parser struct {
 	Command
 	inOrder bool // options end at the first operand
 
-	backup    bool
-	control   string
-	hasSuffix bool
-	hasTarget bool
-	noClobber bool
+	backup        bool
+	backupControl string
+	hasSuffix     bool
+	hasTarget     bool
+	noClobber     bool
 }
 
-// invalid records the first usage error. After --help the program has already ended.
-func (p *parser) invalid(problem string) {
+// usageError records the first usage error. After --help the program has already ended.
+func (p *parser) usageError(problem string) {
 	if !p.Invalid && !p.Info {
 		p.Invalid, p.Problem = true, problem
 	}
 }
 
-func (p *parser) info() { p.Info = p.Info || (!p.Invalid && len(p.Unknown) == 0) }
+func (p *parser) markInfo() { p.Info = p.Info || (!p.Invalid && len(p.Unknown) == 0) }
 
 func (p *parser) scan(g grammar) {
 	p.Operands = make([]string, 0, len(p.Args))
@@ -82,7 +82,7 @@ func (p *parser) short(g grammar, arg string, next []string) int {
 			g.apply(option{name: name, value: next[0], hasValue: true})
 			return 1
 		default:
-			p.invalid("option requires an argument -- '" + name + "'")
+			p.usageError("option requires an argument -- '" + name + "'")
 		}
 	}
 	return 0
@@ -92,7 +92,7 @@ func (p *parser) short(g grammar, arg string, next []string) int {
 func (p *parser) long(g grammar, arg string, next []string) (used int) {
 	var o option
 	o.spelling, o.value, o.hasValue = strings.Cut(arg[2:], "=")
-	spec, ok := complete(o.spelling, g.long)
+	spec, ok := matchLongOption(o.spelling, g.long)
 	if !ok {
 		p.Unknown = append(p.Unknown, arg)
 		return 0
@@ -100,10 +100,10 @@ func (p *parser) long(g grammar, arg string, next []string) (used int) {
 	o.name = strings.TrimRight(spec, ":?")
 	switch needsValue := strings.HasSuffix(spec, ":"); {
 	case o.hasValue && spec == o.name:
-		p.invalid("option '--" + o.name + "' doesn't allow an argument")
+		p.usageError("option '--" + o.name + "' doesn't allow an argument")
 		return 0
 	case needsValue && !o.hasValue && len(next) == 0:
-		p.invalid("option '--" + o.name + "' requires an argument")
+		p.usageError("option '--" + o.name + "' requires an argument")
 		return 0
 	case needsValue && !o.hasValue:
 		o.value, o.hasValue, used = next[0], true, 1
@@ -112,9 +112,9 @@ func (p *parser) long(g grammar, arg string, next []string) (used int) {
 	return used
 }
 
-// complete finds the one long option that prefix stands for. Options after a
+// matchLongOption finds the one long option that prefix stands for. Options after a
 // "|" are newer: a prefix that was unique before they came keeps its meaning.
-func complete(prefix, options string) (string, bool) {
+func matchLongOption(prefix, options string) (string, bool) {
 	for generation := range strings.SplitSeq(options, "|") {
 		var matches []string
 		for spec := range strings.FieldsSeq(generation) {
@@ -129,8 +129,8 @@ func complete(prefix, options string) (string, bool) {
 	return "", false
 }
 
-// choose returns what a keyword, which may be shortened, stands for.
-func choose[T comparable](p *parser, what, word string, meanings map[string]T) T {
+// matchKeyword returns what a keyword, which may be shortened, stands for.
+func matchKeyword[T comparable](p *parser, what, word string, meanings map[string]T) T {
 	meaning, exact := meanings[word]
 	if exact {
 		return meaning
@@ -147,7 +147,7 @@ func choose[T comparable](p *parser, what, word string, meanings map[string]T) T
 		}
 	}
 	if problem != "" {
-		p.invalid(fmt.Sprintf("%s argument %s for '%s'", problem, text.Quote(word), what))
+		p.usageError(fmt.Sprintf("%s argument %s for '%s'", problem, text.Quote(word), what))
 		var none T
 		return none
 	}

@@ -14,7 +14,7 @@ func (p *parser) mvOption(o option) {
 	case "b", "backup":
 		p.backup = true
 		if o.hasValue {
-			p.control = o.value
+			p.backupControl = o.value
 		}
 	case "S", "suffix":
 		p.backup, p.hasSuffix, p.Suffix = true, true, o.value
@@ -28,13 +28,13 @@ func (p *parser) mvOption(o option) {
 		p.Update = UpdateOlder
 		if o.hasValue {
 			p.Recent = true
-			p.Update = choose(p, "--update", o.value, map[string]Update{
+			p.Update = matchKeyword(p, "--update", o.value, map[string]Update{
 				"all": UpdateAll, "older": UpdateOlder, "none": UpdateNone, "none-fail": UpdateNoneFail,
 			})
 		}
 	case "t", "target-directory":
 		if p.hasTarget {
-			p.invalid("multiple target directories specified")
+			p.usageError("multiple target directories specified")
 		}
 		p.hasTarget, p.TargetDir = true, o.value
 	case "T", "no-target-directory":
@@ -52,26 +52,26 @@ func (p *parser) mvOption(o option) {
 	case "no-copy":
 		p.NoCopy, p.Recent = true, true
 	case "help", "version":
-		p.info()
+		p.markInfo()
 	}
 }
 
 func (p *parser) finishMv(getenv func(string) (string, bool)) {
 	p.checkMvOperands()
 	if p.backup && p.noClobber {
-		p.invalid("options --backup and --no-clobber are mutually exclusive")
+		p.usageError("options --backup and --no-clobber are mutually exclusive")
 	}
 	if !p.backup {
 		return
 	}
 	what := "backup type"
-	if p.control == "" {
+	if p.backupControl == "" {
 		what = "$VERSION_CONTROL"
-		p.control, _ = getenv("VERSION_CONTROL")
+		p.backupControl, _ = getenv("VERSION_CONTROL")
 	}
 	p.Backup = BackupExisting
-	if p.control != "" {
-		p.Backup = choose(p, what, p.control, map[string]Backup{
+	if p.backupControl != "" {
+		p.Backup = matchKeyword(p, what, p.backupControl, map[string]Backup{
 			"none": BackupNone, "off": BackupNone, "simple": BackupSimple, "never": BackupSimple,
 			"existing": BackupExisting, "nil": BackupExisting, "numbered": BackupNumbered, "t": BackupNumbered,
 		})
@@ -90,14 +90,14 @@ func (p *parser) checkMvOperands() {
 	}
 	switch n := len(p.Operands); {
 	case n == 0:
-		p.invalid("missing file operand")
+		p.usageError("missing file operand")
 	case n == 1 && !p.hasTarget:
-		p.invalid("missing destination file operand after " + text.Quote(p.Operands[0]))
+		p.usageError("missing destination file operand after " + text.Quote(p.Operands[0]))
 	case p.NoTargetDir && p.hasTarget:
-		p.invalid("cannot combine --target-directory (-t) and --no-target-directory (-T)")
+		p.usageError("cannot combine --target-directory (-t) and --no-target-directory (-T)")
 	case p.NoTargetDir && n > 2:
-		p.invalid("extra operand " + text.Quote(p.Operands[2]))
+		p.usageError("extra operand " + text.Quote(p.Operands[2]))
 	case p.hasTarget && p.TargetDir == "":
-		p.invalid("target directory '': No such file or directory")
+		p.usageError("target directory '': No such file or directory")
 	}
 }

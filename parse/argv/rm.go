@@ -18,7 +18,7 @@ func (p *parser) rmOption(o option) {
 	case "interactive":
 		p.Prompt = PromptAlways
 		if o.hasValue {
-			p.Prompt = choose(p, "--interactive", o.value, map[string]Prompt{
+			p.Prompt = matchKeyword(p, "--interactive", o.value, map[string]Prompt{
 				"never": PromptNever, "no": PromptNever, "none": PromptNever,
 				"once": PromptOnce, "always": PromptAlways, "yes": PromptAlways,
 			})
@@ -30,12 +30,12 @@ func (p *parser) rmOption(o option) {
 		p.OneFileSystem = true
 	case "no-preserve-root":
 		if o.spelling != o.name {
-			p.invalid("you may not abbreviate the --no-preserve-root option")
+			p.usageError("you may not abbreviate the --no-preserve-root option")
 		}
 		p.NoPreserveRoot = true
 	case "preserve-root":
 		if o.hasValue && o.value != "all" {
-			p.invalid("unrecognized --preserve-root argument: " + text.Quote(o.value))
+			p.usageError("unrecognized --preserve-root argument: " + text.Quote(o.value))
 		}
 		p.NoPreserveRoot, p.PreserveAll = false, p.PreserveAll || o.hasValue
 	case "-presume-input-tty":
@@ -46,12 +46,12 @@ func (p *parser) rmOption(o option) {
 		// BSD: works on whiteouts, which no plan describes.
 		p.Unknown = append(p.Unknown, "-W")
 	case "help", "version":
-		p.info()
+		p.markInfo()
 	}
 }
 
 func (p *parser) finishRm() {
 	if len(p.Operands) == 0 && !p.Force {
-		p.invalid("missing operand")
+		p.usageError("missing operand")
 	}
 }

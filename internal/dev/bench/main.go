@@ -3,20 +3,30 @@
 package main
 
 import (
+	"bytes"
 	"flag"
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
+	"runtime"
 	"slices"
+	"strings"
+	"syscall"
 	"time"
+
+	"github.com/creack/pty"
 )
 
-// A row is one comparison. Each side prepares what it needs, and returns the time of the work alone.
+// A side of a comparison prepares what it needs, and returns the time of the work alone.
+type side func() time.Duration
+
+// A row is one comparison.
 type row struct {
 	name           string
 	target         string
 	pairs          int
-	work, baseline func() time.Duration
+	work, baseline side
 }
 
 func main() {
@@ -35,29 +45,29 @@ func run(dir, only, peer string) (err error) {
 	if err != nil {
 		return err
 	}
-	l := &lab{}
-	if l.dir, err = os.MkdirTemp(dir, "rmguard-bench-"); err != nil {
+	w := &workspace{}
+	if w.dir, err = os.MkdirTemp(dir, "rmguard-bench-"); err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(l.dir) }()
-	if l.bin, err = os.MkdirTemp("", "rmguard-bench-"); err != nil {
+	defer func() { _ = os.RemoveAll(w.dir) }()
+	if w.bin, err = os.MkdirTemp("", "rmguard-bench-"); err != nil {
 		return err
 	}
 	defer func() {
-		_ = os.RemoveAll(l.bin)
+		_ = os.RemoveAll(w.bin)
 		if failure := recover(); failure != nil {
 			err = fmt.Errorf("%v", failure)
 		}
 	}()
-	l.setUp()
+	w.setUp()
 	fmt.Println("| Work | Ratio | Middle half | Target | Time | Baseline |\n|---|---|---|---|---|---|")
-	for _, r := range l.rows(peer) {
+	for _, r := range w.rows(peer) {
 		if pattern.MatchString(r.name) {
 			r.measure()
 		}
 	}
-	if l.peak > 0 {
-		fmt.Printf("\nPeak memory for 1,000,000 files: %d MB\n", l.peak/1e6)
+	if w.peak > 0 {
+		fmt.Printf("\nPeak memory for 1,000,000 files: %d MB\n", w.peak/1e6)
 	}
 	return nil
 }
@@ -81,4 +91,107 @@ func (r row) measure() {
 
 func quartile(values []float64, n int) float64 {
 	return slices.Sorted(slices.Values(values))[(len(values)-1)*n/4]
+}
+
+// A workspace is the temporary folder, with policies and a HOME of its own.
+type workspace struct {
+	dir string
+	// bin holds the binary. It is on the disk, like the programs that it is compared
+	// with: a program starts more slowly from a tmpfs, which maps it in small pages.
+	bin  string
+	peak int64 // bytes of memory
+}
+
+// must ends the run, which then cleans up.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}
+
+func (w *workspace) path(rel string) string { return w.dir + "/" + rel }
+
+func (w *workspace) setUp() {
+	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", w.bin+"/rmguard", "github.com/rmguard/rmguard/cmd/rmguard")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	must(build.Run())
+	must(os.Symlink("rmguard", w.bin+"/rm"))
+	must(os.Symlink("rmguard", w.bin+"/mv"))
+	for _, dir := range []string{"home", "free", "asks", "farm"} {
+		must(os.Mkdir(w.path(dir), 0o755))
+	}
+	for _, rules := range []int{10, 1000} {
+		var b strings.Builder
+		fmt.Fprintf(&b, "version: 1\nprotect:\n  - path: %s/*\n  - path: %s\n    unattended: {users: [%d]}\n", w.path("asks"), w.path("farm"), os.Getuid())
+		for i := range rules - 2 {
+			must(os.MkdirAll(w.path(fmt.Sprintf("shows/show%d", i)), 0o755))
+			fmt.Fprintf(&b, "  - path: %s%d\n    reason: A live show.\n    scratch: [tmp, \"*.bak\"]\n", w.path("shows/show"), i)
+		}
+		must(os.WriteFile(w.path(fmt.Sprint(rules, ".yaml")), []byte(b.String()), 0o644))
+	}
+}
+
+// tree makes files under rel, 100 to a folder, unless it is there already. They
+// hold one byte; the million are empty, to spare 4 GB of pages.
+func (w *workspace) tree(rel string, files int) string {
+	if _, err := os.Stat(w.path(rel)); err == nil {
+		return rel
+	}
+	for i := range files {
+		dir := w.path(fmt.Sprintf("%s/seq%d/shot%d", rel, i/3000, i/100))
+		if i%100 == 0 {
+			must(os.MkdirAll(dir, 0o755))
+		}
+		must(os.WriteFile(fmt.Sprintf("%s/beauty.%d.exr", dir, 1001+i%100), []byte("x")[:min(1, 100_000/files)], 0o644))
+	}
+	return rel
+}
+
+func (w *workspace) command(rules int, program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(program, args...)
+	cmd.Dir = w.dir
+	cmd.Env = []string{
+		"PATH=" + w.bin + ":/usr/local/bin:/usr/bin:/bin", "HOME=" + w.path("home"), "TERM=xterm-256color", "LANG=C.UTF-8",
+		"RMGUARD_POLICY=" + w.path(fmt.Sprint(rules, ".yaml")), "RMGUARD_SYSLOG=" + w.path("syslog"),
+	}
+	return cmd
+}
+
+// timeRun runs a command with no terminal, and insists on its exit code.
+func (w *workspace) timeRun(code int, cmd *exec.Cmd) time.Duration {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	start := time.Now()
+	err := cmd.Run()
+	elapsed := time.Since(start)
+	if cmd.ProcessState.ExitCode() != code {
+		must(fmt.Errorf("%.80q: exit code %d, want %d: %w", cmd.Args[:2], cmd.ProcessState.ExitCode(), code, err))
+	}
+	return elapsed
+}
+
+// timeUntil runs a command on a terminal, and cancels it once it has drawn the text.
+// It returns how long that took, and the most memory that it held.
+func (w *workspace) timeUntil(text string, cmd *exec.Cmd) (time.Duration, int64) {
+	start := time.Now()
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 80})
+	must(err)
+	defer func() { _ = terminal.Close() }()
+	watchdog := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() })
+	defer watchdog.Stop()
+	var screen []byte
+	for buf := make([]byte, 1<<16); !bytes.Contains(screen, []byte(text)); {
+		n, err := terminal.Read(buf)
+		screen = append(screen, buf[:n]...)
+		if err != nil {
+			must(fmt.Errorf("%q never appeared in %q", text, screen))
+		}
+	}
+	elapsed := time.Since(start)
+	must(cmd.Process.Kill())
+	_ = cmd.Wait()
+	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS == "linux" {
+		peak *= 1024
+	}
+	return elapsed, peak
 }

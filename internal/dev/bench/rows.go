@@ -11,133 +11,133 @@ const (
 	large    = 100_000
 )
 
-type side = func() time.Duration
-
-func (l *lab) rows(peer string) []row {
-	rm := l.bin + "/rm"
+func (w *workspace) rows(peer string) []row {
+	rm := w.bin + "/rm"
 	rows := []row{
-		{"`rm -f file`, 10 rules, to GNU rm", "3.0", 1000, l.files(rm, 10, 1), l.files(systemRm, 10, 1)},
-		{"The same with 1,000 rules, to 10 rules", "none", 100, l.files(rm, 1000, 1), l.files(rm, 10, 1)},
-		{"`rm -f` of 50,000 operands, to GNU rm", "1.5", 11, l.files(rm, 10, 50_000), l.files(systemRm, 10, 50_000)},
-		{"`rm -rf` of 100,000 unprotected files, to GNU rm", "1.05", 21, l.remove(rm, "free"), l.remove(systemRm, "free")},
-		{"`rmguard check` of 100,000 files, to `du -s`", "0.8", 41, l.check, l.du},
-		{"Guarded, unattended `rm -rf` of them, to GNU rm", "0.5", 11, l.trash, l.remove(systemRm, "farm")},
-		{"Purge of them, to GNU `rm -rf`", "0.8", 11, l.purge, l.remove(systemRm, "farm")},
-		{"First frame on 100,000 files, to 10 files", "flat", 41, l.firstFrame(large), l.firstFrame(10)},
-		{"First frame on 1,000,000 files, to 100,000", "flat", 41, l.firstFrame(10 * large), l.firstFrame(large)},
-		{"Undo of a folder of 100,000 files, to 10 files", "flat", 21, l.undo(large), l.undo(10)},
-		{"Preview of 1,000,000 files, to 100,000", "12", 5, l.preview(10 * large), l.preview(large)},
-		{"Guarded `mv` of 48,000 files to another file system, to GNU mv", "none", 5, l.cross(l.bin+"/mv", 48_000), l.cross("/bin/mv", 48_000)},
-		{"The same, to 12,000 files", "4", 5, l.cross(l.bin+"/mv", 48_000), l.cross(l.bin+"/mv", 12_000)},
-		{"Undo of that move, to GNU mv", "none", 5, l.crossBack(48_000), l.cross("/bin/mv", 48_000)},
+		{"`rm -f file`, 10 rules, to GNU rm", "3.0", 1000, w.removeFiles(rm, 10, 1), w.removeFiles(systemRm, 10, 1)},
+		{"The same with 1,000 rules, to 10 rules", "none", 100, w.removeFiles(rm, 1000, 1), w.removeFiles(rm, 10, 1)},
+		{"`rm -f` of 50,000 operands, to GNU rm", "1.5", 11, w.removeFiles(rm, 10, 50_000), w.removeFiles(systemRm, 10, 50_000)},
+		{"`rm -rf` of 100,000 unprotected files, to GNU rm", "1.05", 21, w.remove(rm, "free"), w.remove(systemRm, "free")},
+		{"`rmguard check` of 100,000 files, to `du -s`", "0.8", 41, w.check, w.du},
+		{"Guarded, unattended `rm -rf` of them, to GNU rm", "0.5", 11, w.trash, w.remove(systemRm, "farm")},
+		{"Purge of them, to GNU `rm -rf`", "0.8", 11, w.purge, w.remove(systemRm, "farm")},
+		{"First frame on 100,000 files, to 10 files", "flat", 41, w.firstFrame(large), w.firstFrame(10)},
+		{"First frame on 1,000,000 files, to 100,000", "flat", 41, w.firstFrame(10 * large), w.firstFrame(large)},
+		{"Undo of a folder of 100,000 files, to 10 files", "flat", 21, w.undo(large), w.undo(10)},
+		{"Preview of 1,000,000 files, to 100,000", "12", 5, w.preview(10 * large), w.preview(large)},
+		{"Guarded `mv` of 48,000 files to another file system, to GNU mv", "none", 5, w.move(w.bin+"/mv", 48_000), w.move("/bin/mv", 48_000)},
+		{"The same, to 12,000 files", "4", 5, w.move(w.bin+"/mv", 48_000), w.move(w.bin+"/mv", 12_000)},
+		{"Undo of that move, to GNU mv", "none", 5, w.undoMove(48_000), w.move("/bin/mv", 48_000)},
 	}
 	if peer != "" {
-		rows = append(rows, row{"`rm -f file` by the peer, to GNU rm", "none", 1000, l.files(peer, 10, 1), l.files(systemRm, 10, 1)})
+		rows = append(rows, row{"`rm -f file` by the peer, to GNU rm", "none", 1000, w.removeFiles(peer, 10, 1), w.removeFiles(systemRm, 10, 1)})
 	}
 	return rows
 }
 
-func (l *lab) rmguard(args ...string) time.Duration {
-	return l.time(0, l.command(10, l.bin+"/rmguard", args...))
+func (w *workspace) rmguard(args ...string) time.Duration {
+	return w.timeRun(0, w.command(10, w.bin+"/rmguard", args...))
 }
 
-// files removes n plain files that it names one by one.
-func (l *lab) files(rm string, rules, n int) side {
+// removeFiles removes n plain files that it names one by one.
+func (w *workspace) removeFiles(rm string, rules, n int) side {
 	return func() time.Duration {
 		args := []string{"-f"}
 		for i := range n {
 			args = append(args, fmt.Sprint("free/", i))
-			must(os.WriteFile(l.path(args[i+1]), nil, 0o644))
+			must(os.WriteFile(w.path(args[i+1]), nil, 0o644))
 		}
-		defer l.wantGone(args[n])
-		return l.time(0, l.command(rules, rm, args...))
+		defer w.wantGone(args[n])
+		return w.timeRun(0, w.command(rules, rm, args...))
 	}
 }
 
-func (l *lab) wantGone(rel string) {
-	if _, err := os.Lstat(l.path(rel)); err == nil {
+func (w *workspace) wantGone(rel string) {
+	if _, err := os.Lstat(w.path(rel)); err == nil {
 		must(fmt.Errorf("%s was not removed", rel))
 	}
 }
 
-func (l *lab) remove(rm, in string) side {
+func (w *workspace) remove(rm, in string) side {
 	return func() time.Duration {
-		defer l.wantGone(in + "/tree")
-		return l.time(0, l.command(10, rm, "-rf", l.tree(in+"/tree", large)))
+		defer w.wantGone(in + "/tree")
+		return w.timeRun(0, w.command(10, rm, "-rf", w.tree(in+"/tree", large)))
 	}
 }
 
-// show returns a protected tree of n files, which is made once.
-func (l *lab) show(n int) string { return l.tree(fmt.Sprint("asks/", n), n) }
+// protectedTree returns a protected tree of n files, which is made once.
+func (w *workspace) protectedTree(n int) string { return w.tree(fmt.Sprint("asks/", n), n) }
 
-func (l *lab) check() time.Duration {
-	return l.time(1, l.command(10, l.bin+"/rmguard", "check", "rm -rf "+l.show(large)))
+func (w *workspace) check() time.Duration {
+	return w.timeRun(1, w.command(10, w.bin+"/rmguard", "check", "rm -rf "+w.protectedTree(large)))
 }
 
-func (l *lab) du() time.Duration { return l.time(0, l.command(10, "du", "-s", l.show(large))) }
+func (w *workspace) du() time.Duration {
+	return w.timeRun(0, w.command(10, "du", "-s", w.protectedTree(large)))
+}
 
-func (l *lab) trash() time.Duration {
-	defer l.rmguard("trash", "purge", "--all")
-	return l.remove(l.bin+"/rm", "farm")()
+func (w *workspace) trash() time.Duration {
+	defer w.rmguard("trash", "purge", "--all")
+	return w.remove(w.bin+"/rm", "farm")()
 }
 
 // purge names the operation, so that root does not search the other trees for stores.
-func (l *lab) purge() time.Duration {
-	l.remove(l.bin+"/rm", "farm")()
-	ids, err := os.ReadDir(l.path(fmt.Sprint("farm/.rmguard/", os.Getuid())))
+func (w *workspace) purge() time.Duration {
+	w.remove(w.bin+"/rm", "farm")()
+	ids, err := os.ReadDir(w.path(fmt.Sprint("farm/.rmguard/", os.Getuid())))
 	must(err)
-	defer l.wantGone(fmt.Sprint("farm/.rmguard/", os.Getuid()))
-	return l.rmguard("trash", "purge", ids[0].Name())
+	defer w.wantGone(fmt.Sprint("farm/.rmguard/", os.Getuid()))
+	return w.rmguard("trash", "purge", ids[0].Name())
 }
 
-func (l *lab) undo(n int) side {
+func (w *workspace) undo(n int) side {
 	return func() time.Duration {
-		l.rmguard("rm", "-rf", l.tree(fmt.Sprint("farm/undo", n), n))
-		return l.rmguard("undo")
+		w.rmguard("rm", "-rf", w.tree(fmt.Sprint("farm/undo", n), n))
+		return w.rmguard("undo")
 	}
 }
 
-func (l *lab) firstFrame(n int) side {
+func (w *workspace) firstFrame(n int) side {
 	return func() time.Duration {
-		elapsed, _ := l.until("cancel", l.command(10, l.bin+"/rm", "-rf", l.show(n)))
+		elapsed, _ := w.timeUntil("cancel", w.command(10, w.bin+"/rm", "-rf", w.protectedTree(n)))
 		return elapsed
 	}
 }
 
 // preview waits for the share of the tree, which is shown when the count is done.
-func (l *lab) preview(n int) side {
+func (w *workspace) preview(n int) side {
 	return func() time.Duration {
-		elapsed, peak := l.until("100%", l.command(10, l.bin+"/rm", "-rf", l.show(n)))
-		l.peak = max(l.peak, peak)
+		elapsed, peak := w.timeUntil("100%", w.command(10, w.bin+"/rm", "-rf", w.protectedTree(n)))
+		w.peak = max(w.peak, peak)
 		return elapsed
 	}
 }
 
 // moveAcross moves n protected files to the file system of the binary, and returns how long that took.
-func (l *lab) moveAcross(mv string, n int) time.Duration {
+func (w *workspace) moveAcross(mv string, n int) time.Duration {
 	var args []string
-	for _, dir := range []string{l.path("farm/x"), l.bin + "/far"} {
+	for _, dir := range []string{w.path("farm/x"), w.bin + "/far"} {
 		must(os.RemoveAll(dir))
 		must(os.MkdirAll(dir, 0o755))
 	}
 	for i := range n {
 		args = append(args, fmt.Sprint("farm/x/", i))
-		must(os.WriteFile(l.path(args[i]), nil, 0o644))
+		must(os.WriteFile(w.path(args[i]), nil, 0o644))
 	}
-	defer l.wantGone(args[n-1])
-	return l.time(0, l.command(10, mv, append(args, l.bin+"/far")...))
+	defer w.wantGone(args[n-1])
+	return w.timeRun(0, w.command(10, mv, append(args, w.bin+"/far")...))
 }
 
-func (l *lab) cross(mv string, n int) side {
+func (w *workspace) move(mv string, n int) side {
 	return func() time.Duration {
-		defer l.rmguard("trash", "purge", "--all")
-		return l.moveAcross(mv, n)
+		defer w.rmguard("trash", "purge", "--all")
+		return w.moveAcross(mv, n)
 	}
 }
 
-func (l *lab) crossBack(n int) side {
+func (w *workspace) undoMove(n int) side {
 	return func() time.Duration {
-		l.moveAcross(l.bin+"/mv", n)
-		return l.rmguard("undo")
+		w.moveAcross(w.bin+"/mv", n)
+		return w.rmguard("undo")
 	}
 }

@@ -18,7 +18,7 @@ import (
 // commandTimeout ends a command that hangs, so that the test fails with its output.
 const commandTimeout = 2 * time.Minute
 
-// Env is one test's world.
+// Env is one test's folder, variables and account.
 type Env struct {
 	Base  string // holds Dir, Home and the policy
 	Dir   string // an empty folder for the test's trees
@@ -224,4 +224,36 @@ func (r Result) Want(t testing.TB, code int, parts ...string) Result {
 		}
 	}
 	return r
+}
+
+// sandboxScript leaves $1 the only writable place on disk, besides the coverage folder $3, and then runs the script $2.
+const sandboxScript = `
+mount --make-rprivate /
+mount --bind "$1" "$1"
+[ -z "$3" ] || mount --bind "$3" "$3"
+findmnt -rno TARGET | while read -r point; do
+	case $point in /proc | /proc/* | /sys | /sys/* | /dev | /dev/pts | "$1" | "$3") continue ;; esac
+	mount -o remount,bind,ro "$point" 2>/dev/null || true
+done
+if [ -w / ]; then echo "cannot make / read-only" >&2; exit 99; fi
+cd "$PWD"
+exec sh -ec "$2"
+`
+
+// Namespace runs a script with sh -e as root, in a private mount namespace in
+// which only Base can be written.
+func (e *Env) Namespace(script string) Result {
+	e.t.Helper()
+	return e.Run("unshare", e.NamespaceArgs(script)...)
+}
+
+// NamespaceArgs returns the arguments of unshare for Namespace, for use with Start.
+func (e *Env) NamespaceArgs(script string) []string {
+	e.t.Helper()
+	NeedRoot(e.t)
+	Need(e.t, "unshare", "findmnt")
+	if exec.Command("unshare", "-m", "true").Run() != nil {
+		Unavailable(e.t, "mount namespaces are not allowed here")
+	}
+	return []string{"-m", "sh", "-ec", sandboxScript, "sh", e.Base, script, coverageDir}
 }

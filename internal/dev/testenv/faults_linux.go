@@ -15,7 +15,7 @@ import (
 
 // Faults are injected with a seccomp listener, so the binary under test is the one that ships.
 
-var watched = map[int32]string{
+var interceptedCalls = map[int32]string{
 	unix.SYS_MKDIRAT: "mkdirat", unix.SYS_UNLINKAT: "unlinkat", unix.SYS_RENAMEAT: "renameat", unix.SYS_RENAMEAT2: "renameat2",
 	unix.SYS_LINKAT: "linkat", unix.SYS_SYMLINKAT: "symlinkat", unix.SYS_FSYNC: "fsync", unix.SYS_FCHMOD: "fchmod",
 	unix.SYS_FCHOWN: "fchown", unix.SYS_UTIMENSAT: "utimensat", unix.SYS_FLOCK: "flock", unix.SYS_WRITE: "write",
@@ -24,7 +24,7 @@ var watched = map[int32]string{
 
 // The kernel's struct seccomp_notif and struct seccomp_notif_resp.
 type (
-	notice struct {
+	notification struct {
 		id         uint64
 		pid, flags uint32
 		nr         int32
@@ -69,7 +69,8 @@ func intercept(hook func(Call) Fault, launch func() error) error {
 		listener := make(chan int)
 		go serve(listener, unix.Gettid(), hook)
 		fd, err := installFilter()
-		if listener <- fd; err == nil {
+		listener <- fd
+		if err == nil {
 			err = launch()
 		}
 		result <- err
@@ -79,11 +80,11 @@ func intercept(hook func(Call) Fault, launch func() error) error {
 }
 
 func installFilter() (int, error) {
-	const jumpIfEqual, give = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
+	const jumpIfEqual, ret = unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, unix.BPF_RET | unix.BPF_K
 	program := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}}
-	for nr := range watched {
+	for nr := range interceptedCalls {
 		if nr != unix.SYS_WRITE {
-			program = append(program, unix.SockFilter{Code: jumpIfEqual, K: uint32(nr), Jf: 1}, unix.SockFilter{Code: give, K: unix.SECCOMP_RET_USER_NOTIF})
+			program = append(program, unix.SockFilter{Code: jumpIfEqual, K: uint32(nr), Jf: 1}, unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_USER_NOTIF})
 		}
 	}
 	// The runtime wakes its poller with an 8-byte write while it holds a processor,
@@ -93,8 +94,8 @@ func installFilter() (int, error) {
 		unix.SockFilter{Code: jumpIfEqual, K: unix.SYS_WRITE, Jf: 3},
 		unix.SockFilter{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: thirdArgument},
 		unix.SockFilter{Code: jumpIfEqual, K: 8, Jt: 1},
-		unix.SockFilter{Code: give, K: unix.SECCOMP_RET_USER_NOTIF},
-		unix.SockFilter{Code: give, K: unix.SECCOMP_RET_ALLOW})
+		unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_USER_NOTIF},
+		unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_ALLOW})
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return -1, err
 	}
@@ -120,7 +121,7 @@ func serve(listener <-chan int, launcher int, hook func(Call) Fault) {
 		} else if err != nil || ready[0].Revents&unix.POLLIN == 0 {
 			return
 		}
-		var n notice
+		var n notification
 		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.SECCOMP_IOCTL_NOTIF_RECV, uintptr(unsafe.Pointer(&n))); errno != 0 {
 			continue
 		}
@@ -140,7 +141,7 @@ func serve(listener <-chan int, launcher int, hook func(Call) Fault) {
 }
 
 // describeCall leaves out writes to anything but a file, and the saving of coverage counters.
-func describeCall(n notice) (Call, bool) {
+func describeCall(n notification) (Call, bool) {
 	onlyOpens := n.nr == unix.SYS_OPENAT && n.args[2]&unix.O_CREAT == 0
 	reads := n.nr == unix.SYS_STATX || n.nr == unix.SYS_GETDENTS64 || onlyOpens
 	target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", n.pid, n.args[0]))
@@ -148,11 +149,11 @@ func describeCall(n notice) (Call, bool) {
 		return Call{}, false
 	}
 	isFile := strings.HasPrefix(target, "/") && !strings.HasPrefix(target, "/dev/pts") && target != "/dev/tty"
-	return Call{Name: watched[n.nr], Writes: !reads, Dir: target, PID: int(n.pid)}, n.nr != unix.SYS_WRITE || isFile
+	return Call{Name: interceptedCalls[n.nr], Writes: !reads, Dir: target, PID: int(n.pid)}, n.nr != unix.SYS_WRITE || isFile
 }
 
 // namesCoverageDir reports whether the call's second argument is a path in coverageDir.
-func namesCoverageDir(n notice) bool {
+func namesCoverageDir(n notification) bool {
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", n.pid))
 	if err != nil {
 		return false

@@ -48,15 +48,15 @@ type sceneBuilder struct {
 	paths, dirs []string
 }
 
-// NewScene builds the scene for seed in dir. With locks, some files and folders are closed to their owner.
-func NewScene(t testing.TB, seed uint64, dir string, locks bool) Scene {
+// NewScene builds the scene for seed in dir. With restricted, some files and folders are closed to their owner.
+func NewScene(t testing.TB, seed uint64, dir string, restricted bool) Scene {
 	t.Helper()
 	b := sceneBuilder{Rand: rand.New(rand.NewPCG(seed, 1)), top: filepath.Join(dir, sceneDepth), dirs: []string{"."}}
 	Must(t, os.MkdirAll(b.top, 0o755))
 	for range 8 + b.IntN(16) {
 		b.add()
 	}
-	for i := len(b.paths) - 1; locks && i >= 0; i-- {
+	for i := len(b.paths) - 1; restricted && i >= 0; i-- {
 		if st, err := os.Lstat(filepath.Join(b.top, b.paths[i])); err == nil && st.Mode()&os.ModeSymlink == 0 && b.IntN(7) == 0 {
 			Must(t, os.Chmod(filepath.Join(b.top, b.paths[i]), pick(b.Rand, []os.FileMode{0o555, 0o555, 0o444, 0o311, 0})))
 		}
