@@ -4,10 +4,10 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
@@ -28,10 +28,12 @@ func builtinRulesFor(h *homes) []*Rule {
 		rule("/{Applications,Library,System,Users,Volumes,private}", system),
 		rule("/{home/*,Users/*,root}", home),
 	}
-	listed := rules[len(rules)-1]
+	usualHomes := rules[len(rules)-1]
 	for _, dir := range h.guarded() {
-		if parent, _ := fsys.Split(dir); parent != "/home" && parent != "/Users" && dir != "/root" && dir != "/" {
-			own := *listed
+		parent, _ := fsys.Split(dir)
+		inUsualPlace := parent == "/home" || parent == "/Users" || dir == "/root"
+		if !inUsualPlace && dir != "/" {
+			own := *usualHomes
 			own.Path, own.paths = dir, []pattern{literalPattern(dir)}
 			rules = append(rules, &own)
 		}
@@ -46,23 +48,7 @@ type homes struct {
 }
 
 func newHomes(getenv func(string) string) *homes {
-	return &homes{getenv, sync.OnceValue(func() string {
-		const uidField = 2
-		return passwdHome(uidField, strconv.Itoa(os.Geteuid()))
-	})}
-}
-
-// passwdHome finds a home in /etc/passwd. A directory service is too slow to ask on every rm.
-func passwdHome(field int, value string) string {
-	for line := range strings.Lines(fsys.ReadSystemFile("/etc/passwd")) {
-		if !strings.Contains(line, value+":") {
-			continue
-		}
-		if f := strings.Split(line, ":"); len(f) >= 7 && f[field] == value {
-			return cleanAbsolute(f[5])
-		}
-	}
-	return ""
+	return &homes{getenv, sync.OnceValue(func() string { return cleanAbsolute(account.LocalHomeByID(uint32(os.Geteuid()))) })}
 }
 
 // cleanAbsolute returns "" for a relative path.
@@ -88,16 +74,16 @@ func (h *homes) both() []string {
 
 // guarded leaves out a HOME in a temporary folder, which a test or a build script made and will remove.
 func (h *homes) guarded() []string {
-	return slices.DeleteFunc(h.both(), func(dir string) bool { return dir != h.account() && h.temporary(dir) })
+	return slices.DeleteFunc(h.both(), func(dir string) bool { return dir != h.account() && h.isTemporary(dir) })
 }
 
-func (h *homes) temporary(dir string) bool {
+func (h *homes) isTemporary(dir string) bool {
 	for _, temp := range []string{cleanAbsolute(h.getenv("TMPDIR")), "/dev/shm", "/run", "/var/folders", "/private/var/folders"} {
 		if len(temp) > 1 && fsys.Within(dir, temp) {
 			return true
 		}
 	}
 	return slices.ContainsFunc(strings.Split(dir, "/"), func(name string) bool {
-		return name == "tmp" || name == "temp" || name == ".tmp" || strings.HasPrefix(name, "tmp.")
+		return slices.Contains([]string{"tmp", "temp", ".tmp"}, name) || strings.HasPrefix(name, "tmp.")
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/text/yamlform"
@@ -61,8 +62,7 @@ func (d *decoder) splitBase(v yamlform.Value, s string) (bases []string, rest st
 		}
 		return bases, rest
 	case strings.HasPrefix(first, "~"):
-		const nameField = 0
-		if home := passwdHome(nameField, first[1:]); home != "" {
+		if home := cleanAbsolute(account.LocalHome(first[1:])); home != "" {
 			return []string{home}, rest
 		}
 		v.Reject(yamlform.Quote(first)+" is not the home of an account in /etc/passwd", "write the folder out; ~/ is the caller's own home")
