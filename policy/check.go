@@ -87,7 +87,7 @@ func (m *machineCheck) rule(r *Rule, path yamlform.Value) {
 		path.Warn(quoted+" could not be checked: "+text.Quote(hidden)+" is unreadable or does not answer", "check its permissions and its mount")
 	case !found:
 		path.Warn(quoted+" matches nothing on this machine", "check its spelling and letter case, and that its share is mounted")
-	case !(&linkSearch{probe: m.disk.probe}).search(r):
+	case !(&linkSearch{reader: m.disk.reader}).search(r):
 		path.Warn(quoted+" spans so many folders that it slows each rm, and links in only the first "+text.Count(maxLinkSearch)+" are followed", "guard a folder higher up, with fewer wildcards")
 	}
 }
@@ -109,8 +109,8 @@ func (m *machineCheck) file(v yamlform.Value, path string) {
 	if m == nil || path == "" {
 		return
 	}
-	p := m.disk.prober()
-	p.reach = withAutomounts
+	p := m.disk.loadReader()
+	p.access = withAutomounts
 	if _, found := p.firstMatch("/", literalPattern(path), true); !found {
 		v.Warn(yamlform.Quote(path)+" does not exist on this machine", "check its spelling, or create it")
 	}

@@ -20,29 +20,29 @@ import (
 type Disk struct {
 	policy *Policy
 
-	mu     sync.Mutex
-	probe  *probe
-	trails map[trailKey]*trail
-	names  []name
+	mu       sync.Mutex
+	reader   *diskReader
+	matchers map[matcherKey]*matcher
+	names    []name
 	// shares holds, by volume, each NFS server that has been met; nil for one that holds no tree.
 	shares map[string]*guardedShare
 	// plainFiles counts the paths for which one lstat showed the built-in rules to be unneeded.
 	plainFiles int
-	// unbound is a folder that, with all beneath it, has no second name.
-	unbound    string
+	// unaliased is a folder that, with all beneath it, has no second name.
+	unaliased  string
 	metScratch bool
 }
 
-type trailKey struct {
+type matcherKey struct {
 	builtin bool
-	reach   reach
+	access  mountAccess
 }
 
 // OnDisk returns a judge of real paths. It does not yet look at anything.
 func (p *Policy) OnDisk() *Disk { return &Disk{policy: p} }
 
-// Hits returns, one for each rule, what removing or moving path would hit. Root is spelt along
-// the route of path; where a bind mount shows only part of a tree, it is the top of that part.
+// Hits returns, one for each rule, what removing or moving path would hit. Root is spelt as
+// path is; where a bind mount shows only part of a tree, it is the top of that part.
 // The Root of an Ancestor that is or holds a link to the match may lie elsewhere.
 func (d *Disk) Hits(path string) []Hit {
 	d.mu.Lock()
@@ -86,7 +86,7 @@ func (d *Disk) SweepHits(dir string) []Hit {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var hits []Hit
-	for _, h := range d.inspect(dir, true, false).hits {
+	for _, h := range d.matchAllNames(dir, true, false).hits {
 		if h.Rule.Scope == Tree && len(h.Rule.scratch) > 0 && d.holdsOnlyScratch(dir, h.Rule) {
 			continue
 		}
@@ -99,22 +99,22 @@ func (d *Disk) SweepHits(dir string) []Hit {
 }
 
 func (d *Disk) holdsOnlyScratch(dir string, r *Rule) bool {
-	l := d.probe.read(dir)
+	l := d.reader.read(dir)
 	return !l.partial && !slices.ContainsFunc(l.entries, func(e fsys.Dirent) bool {
-		return e.Name[0] != '.' && indexOfRule(d.inspect(fsys.Join(dir, e.Name), r.Builtin(), true).hits, r) >= 0
+		return e.Name[0] != '.' && indexOfRule(d.matchAllNames(fsys.Join(dir, e.Name), r.Builtin(), true).hits, r) >= 0
 	})
 }
 
-func (d *Disk) prober() *probe {
-	if d.probe == nil {
-		d.probe, d.trails = newProbe(mounts.Load()), map[trailKey]*trail{}
+func (d *Disk) loadReader() *diskReader {
+	if d.reader == nil {
+		d.reader, d.matchers = newDiskReader(mounts.Load()), map[matcherKey]*matcher{}
 	}
-	return d.probe
+	return d.reader
 }
 
 type judgement struct {
 	hits    []Hit
-	freedBy []*Rule // rules whose scratch covers the path by some route
+	freedBy []*Rule // rules whose scratch covers the path under one of its names
 }
 
 // judge leaves the built-in rules out for a plain file, which they never guard. For the first
@@ -128,11 +128,11 @@ func (d *Disk) judge(path string) judgement {
 	if d.plainFiles < fewPaths {
 		if plain() {
 			d.plainFiles++
-			return d.inspect(path, false, true)
+			return d.matchAllNames(path, false, true)
 		}
 		d.plainFiles = fewPaths
 	}
-	j := d.inspect(path, true, true)
+	j := d.matchAllNames(path, true, true)
 	builtin := func(h Hit) bool { return h.Rule.Builtin() }
 	if slices.ContainsFunc(j.hits, builtin) && plain() {
 		j.hits = slices.DeleteFunc(j.hits, builtin)
@@ -140,34 +140,38 @@ func (d *Disk) judge(path string) judgement {
 	return j
 }
 
-// inspect judges path under each of its names. Without beneath it looks for no Ancestor.
-func (d *Disk) inspect(path string, builtin, beneath bool) (j judgement) {
-	if !strings.HasPrefix(path, "/") || !builtin && len(d.policy.rules) == 0 {
+// matchAllNames judges path under each of its names. Without ancestors it looks for no Ancestor.
+func (d *Disk) matchAllNames(path string, builtin, ancestors bool) (j judgement) {
+	if !strings.HasPrefix(path, "/") || (!builtin && len(d.policy.rules) == 0) {
 		return j
 	}
-	p := d.prober()
-	share, onShare := p.table.Share(path)
-	links := localOnly
-	if p.own = share.Volume; onShare {
-		links = withShares
+	reader := d.loadReader()
+	share, onShare := reader.table.Share(path)
+	reader.targetVolume = share.Volume
+	access := localOnly
+	if onShare {
+		access = withShares
 	}
-	trails := append(make([]*trail, 0, 2), d.trail(trailKey{false, links}))
+	matchers := append(make([]*matcher, 0, 2), d.matcherFor(matcherKey{false, access}))
 	if builtin {
-		trails = append(trails, d.trail(trailKey{true, links}))
+		matchers = append(matchers, d.matcherFor(matcherKey{true, access}))
 	}
 	// From here on only what lies in path, or behind a link in it, is looked at.
-	p.reach = withShares
-	j = d.bySpelling(trails, path, beneath)
+	reader.access = withShares
+	j = d.matchOneName(matchers, path, ancestors)
 	for _, a := range d.aliases(path) {
-		there, holds := a.There, !fsys.Within(path, a.Here)
-		if !holds {
-			there = mounts.Rebase(path, a.Here, a.There)
-		}
-		if holds && !beneath || !holds && p.table.Of(there).Point != p.table.Of(a.There).Point {
+		there, aliasIsBeneath := a.There, !fsys.Within(path, a.Here)
+		if aliasIsBeneath && !ancestors {
 			continue
 		}
-		other := d.bySpelling(trails, there, beneath)
-		if !holds {
+		if !aliasIsBeneath {
+			there = mounts.Rebase(path, a.Here, a.There)
+		}
+		if reader.table.Of(there).Point != reader.table.Of(a.There).Point {
+			continue // another mount covers that name
+		}
+		other := d.matchOneName(matchers, there, ancestors)
+		if !aliasIsBeneath {
 			j.freedBy = append(j.freedBy, other.freedBy...)
 		}
 		for _, h := range other.hits {
@@ -176,53 +180,53 @@ func (d *Disk) inspect(path string, builtin, beneath bool) (j judgement) {
 			} else if h.Relation == Inside {
 				h.Root = a.Here
 			}
-			if holds {
+			if aliasIsBeneath {
 				h.Relation = Ancestor
 			}
-			j.hits = merge(j.hits, h)
+			j.hits = mergeHit(j.hits, h)
 		}
 	}
 	return j
 }
 
-func (d *Disk) trail(key trailKey) *trail {
-	t := d.trails[key]
-	if t == nil {
+func (d *Disk) matcherFor(key matcherKey) *matcher {
+	m := d.matchers[key]
+	if m == nil {
 		rules := d.policy.rules
 		if key.builtin {
 			rules = d.policy.builtin()
 		}
-		d.probe.reach = key.reach
-		t = newTrail(diskRoutes(d.probe, rules))
-		d.trails[key] = t
+		d.reader.access = key.access
+		m = newMatcher(resolvedPatterns(d.reader, rules))
+		d.matchers[key] = m
 	}
-	return t
+	return m
 }
 
 func (d *Disk) aliases(path string) []mounts.Alias {
-	if d.unbound != "" && fsys.Within(path, d.unbound) {
+	if d.unaliased != "" && fsys.Within(path, d.unaliased) {
 		return nil
 	}
-	found := d.probe.table.Aliases(path)
-	if parent, _ := fsys.Split(path); len(found) == 0 && len(d.probe.table.Aliases(parent)) == 0 {
-		d.unbound = parent
+	found := d.reader.table.Aliases(path)
+	if parent, _ := fsys.Split(path); len(found) == 0 && len(d.reader.table.Aliases(parent)) == 0 {
+		d.unaliased = parent
 	}
 	return found
 }
 
-// bySpelling judges path under this one name.
-func (d *Disk) bySpelling(trails []*trail, path string, beneath bool) (j judgement) {
+// matchOneName judges path under this one name.
+func (d *Disk) matchOneName(matchers []*matcher, path string, ancestors bool) (j judgement) {
 	names := d.split(path)
-	for _, t := range trails {
-		for _, c := range t.walk(names) {
+	for _, m := range matchers {
+		for _, c := range m.match(names) {
 			switch {
 			case c.scratch:
-				j.freedBy, d.metScratch = append(j.freedBy, c.route.rule), true
-			case c.found() && c.route.leadsTo == nil:
-				j.hits = merge(j.hits, c.hit(names))
-			case beneath:
+				j.freedBy, d.metScratch = append(j.freedBy, c.rule), true
+			case c.found() && c.leadsTo == nil:
+				j.hits = mergeHit(j.hits, c.hit(names))
+			case ancestors:
 				if match, ok := d.matchBeneath(path, c); ok {
-					j.hits = merge(j.hits, Hit{Rule: c.route.rule, Root: match, Relation: Ancestor})
+					j.hits = mergeHit(j.hits, Hit{Rule: c.rule, Root: match, Relation: Ancestor})
 				}
 			}
 		}
@@ -232,17 +236,17 @@ func (d *Disk) bySpelling(trails []*trail, path string, beneath bool) (j judgeme
 
 // matchBeneath finds an existing match that would be lost with path.
 func (d *Disk) matchBeneath(path string, c cursor) (string, bool) {
-	if c.route.leadsTo != nil {
-		return d.probe.firstMatch("/", *c.route.leadsTo, true)
+	if c.leadsTo != nil {
+		return d.reader.firstMatch("/", *c.leadsTo, true)
 	}
-	passed := c.route.pattern[:len(c.route.pattern)-len(c.rest)]
-	return d.probe.firstMatch(path, c.rest, !passed.hasDeep() && !c.rest[0].deep)
+	passed := c.pattern[:len(c.pattern)-len(c.rest)]
+	return d.reader.firstMatch(path, c.rest, !passed.hasDeep() && !c.rest[0].deep)
 }
 
 // split cuts path into names, which are valid until the next call.
 func (d *Disk) split(path string) []name {
 	d.names = d.names[:0]
-	caseless := d.probe.table.Caseless(path)
+	caseless := d.reader.table.Caseless(path)
 	for text := range strings.SplitSeq(path, "/") {
 		if text != "" {
 			d.names = append(d.names, name{text: text, caseless: caseless})

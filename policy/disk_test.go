@@ -34,7 +34,7 @@ func parseIn(t testing.TB, dir, rules string) *Policy {
 func withMounts(p *Policy, all ...mounts.Mount) func() *Disk {
 	return func() *Disk {
 		table := mounts.New(append(all[:len(all):len(all)], mounts.Mount{Point: "/", Volume: "root", Root: "/"}))
-		return &Disk{policy: p, probe: newProbe(table), trails: map[trailKey]*trail{}}
+		return &Disk{policy: p, reader: newDiskReader(table), matchers: map[matcherKey]*matcher{}}
 	}
 }
 

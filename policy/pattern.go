@@ -141,12 +141,14 @@ func parsePattern(glob string) (pattern, error) {
 // parseGlob reads an absolute glob, with its braces.
 func parseGlob(glob string) ([]pattern, error) {
 	alternatives, err := expandBraces(glob)
-	patterns := make([]pattern, len(alternatives))
-	for i := 0; i < len(patterns) && err == nil; i++ {
-		patterns[i], err = parsePattern(alternatives[i])
-	}
 	if err != nil {
 		return nil, err
+	}
+	patterns := make([]pattern, len(alternatives))
+	for i, alternative := range alternatives {
+		if patterns[i], err = parsePattern(alternative); err != nil {
+			return nil, err
+		}
 	}
 	return patterns, nil
 }
@@ -194,7 +196,8 @@ func firstBraces(glob string) ([]int, error) {
 			}
 			i += size - 1
 		case c == '{':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				cuts = append(cuts, i)
 			}
 		case c == ',' && depth == 1:
@@ -202,7 +205,8 @@ func firstBraces(glob string) ([]int, error) {
 		case c == '}' && depth == 0:
 			return nil, errors.New(`a "}" has no "{"; write \} for the character itself`)
 		case c == '}':
-			if depth--; depth > 0 {
+			depth--
+			if depth > 0 {
 				continue
 			}
 			if len(cuts) == 1 {
@@ -249,9 +253,9 @@ type name struct {
 	caseless bool // it lies on a volume that ignores letter case
 }
 
-// admits reports whether the segment matches some file name that n can stand for.
+// mayMatch reports whether the segment matches some file name that n can stand for.
 // It errs towards yes, and is used to protect.
-func (s segment) admits(n name) bool {
+func (s segment) mayMatch(n name) bool {
 	switch {
 	case n.wild != nil:
 		mine := s.tokens()
@@ -268,10 +272,10 @@ func (s segment) admits(n name) bool {
 }
 
 // covers reports whether the segment matches every file name that n can stand for.
-// It errs towards no, and is used to free.
+// It errs towards no, and is used for scratch.
 func (s segment) covers(n name) bool {
 	if n.wild != nil {
-		return s.wild != nil && subsume(s.wild.tokens, n.wild.tokens)
+		return s.wild != nil && subsumes(s.wild.tokens, n.wild.tokens)
 	}
 	// As in a shell, "take[1]" also finds a file of that very name.
 	return s.text == n.text || s.wild != nil && s.wild.match(n.text)

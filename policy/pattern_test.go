@@ -62,7 +62,7 @@ func TestWildcardComparisonsAreSound(t *testing.T) {
 			if !shell.wild.match(text) || text == rule.text && rule.wild != nil {
 				continue
 			}
-			if matched := rule.covers(name{text: text}); matched && !rule.admits(shell) || !matched && rule.covers(shell) {
+			if matched := rule.covers(name{text: text}); matched && !rule.mayMatch(shell) || !matched && rule.covers(shell) {
 				t.Fatalf("%q and the shell's %q are compared wrongly, as %q shows", rule.text, shell.text, text)
 			}
 		}
@@ -89,11 +89,11 @@ func TestDeepPatterns(t *testing.T) {
 			names = append(names, name{text: string(c)})
 		}
 		walked := false
-		for _, c := range newTrail([]route{{rule: &Rule{Scope: Folder}, pattern: p}}).walk(names) {
+		for _, c := range newMatcher([]rulePattern{{rule: &Rule{Scope: Folder}, pattern: p}}).match(names) {
 			walked = walked || c.found()
 		}
 		if want := slow(p, names); p.covers(names) != want || walked != want {
-			t.Fatalf("%s against %s: want %v", p, spell(names), want)
+			t.Fatalf("%s against %s: want %v", p, joinNames(names), want)
 		}
 	}
 }
@@ -117,7 +117,7 @@ func TestOddNames(t *testing.T) {
 		s, err := parseSegment(c.glob)
 		testenv.Must(t, err)
 		n := name{text: c.text, caseless: c.caseless}
-		if got := s.admits(n); got != c.want {
+		if got := s.mayMatch(n); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 		if c.caseless && s.covers(n) {

@@ -39,7 +39,7 @@ type Policy struct {
 func newPolicy(getenv func(string) string) *Policy {
 	p := &Policy{homes: newHomes(getenv)}
 	p.builtin = sync.OnceValue(func() []*Rule { return builtinRulesFor(p.homes) })
-	p.start = sync.OnceValue(func() []cursor { return newTrail(writtenRoutes(p.Rules())).cursors[0] })
+	p.start = sync.OnceValue(func() []cursor { return newMatcher(writtenPatterns(p.Rules())).cursors[0] })
 	return p
 }
 
@@ -134,7 +134,7 @@ func (p *Policy) findSources(machineDir string) []source {
 
 func dropIns(dir string) []source {
 	fd, err := fsys.OpenDir(dir)
-	if missing(err) {
+	if fsys.IsMissing(err) {
 		return nil
 	}
 	var names []string
@@ -196,7 +196,7 @@ func (s source) read() (data []byte, st fsys.Stat, err error) {
 	fd, err := fsys.OpenAt(unix.AT_FDCWD, s.path, flags, 0)
 	if err != nil && s.rank != namedFile {
 		// After su, HOME may be another person's closed home, whose policy is not the caller's.
-		if _, err := fsys.Lstat(s.path); missing(err) || s.rank == userFile && errors.Is(err, unix.EACCES) {
+		if _, err := fsys.Lstat(s.path); fsys.IsMissing(err) || s.rank == userFile && errors.Is(err, unix.EACCES) {
 			return nil, st, errAbsent
 		}
 	}

@@ -47,13 +47,13 @@ func (d *Disk) Refresh(path string, last bool) (asked bool) {
 		if last || child != path {
 			folders = append(folders, dir)
 		}
-		if share.freesAnywhere(name) {
+		if share.isScratchAnywhere(name) {
 			break
 		}
 		child = dir
 	}
 	for _, dir := range slices.Backward(folders) {
-		asked = d.probe.refresh(dir) || asked
+		asked = d.reader.refresh(dir) || asked
 	}
 	return asked
 }
@@ -79,14 +79,14 @@ func (d *Disk) RefreshBeneath(dir string) {
 func (d *Disk) MountsNFS() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return len(d.policy.rules) > 0 && d.prober().table.AnyNFS()
+	return len(d.policy.rules) > 0 && d.loadReader().table.AnyNFS()
 }
 
 // OnNFS reports whether any tree of the policy files may lie on NFS.
 func (d *Disk) OnNFS() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return slices.ContainsFunc(d.prober().table.Beneath("/"), func(m mounts.Mount) bool {
+	return slices.ContainsFunc(d.loadReader().table.Beneath("/"), func(m mounts.Mount) bool {
 		_, share := d.shareOf(m.Point)
 		return share != nil
 	})
@@ -97,8 +97,8 @@ func (d *Disk) shareOf(path string) (mounts.Mount, *guardedShare) {
 	if len(d.policy.rules) == 0 {
 		return mounts.Mount{}, nil
 	}
-	p := d.prober()
-	mount, isNFS := p.table.NFS(path)
+	reader := d.loadReader()
+	mount, isNFS := reader.table.NFS(path)
 	if !isNFS {
 		return mount, nil
 	}
@@ -106,19 +106,19 @@ func (d *Disk) shareOf(path string) (mounts.Mount, *guardedShare) {
 	if known {
 		return mount, share
 	}
-	p.own = mount.Volume
-	routes := d.trail(trailKey{false, withShares})
-	for _, twin := range p.table.OfVolume(mount) {
-		for _, c := range routes.walk(d.split(twin.Point)) {
-			start := filepath.Join(twin.Root, c.rest.literalPrefix().String())
+	reader.targetVolume = mount.Volume
+	m := d.matcherFor(matcherKey{false, withShares})
+	for _, other := range reader.table.OfVolume(mount) {
+		for _, c := range m.match(d.split(other.Point)) {
+			start := filepath.Join(other.Root, c.rest.literalPrefix().String())
 			if share == nil {
 				share = &guardedShare{top: start}
 			}
 			for !fsys.Within(start, share.top) {
 				share.top, _ = fsys.Split(share.top)
 			}
-			if !slices.Contains(share.rules, c.route.rule) {
-				share.rules = append(share.rules, c.route.rule)
+			if !slices.Contains(share.rules, c.rule) {
+				share.rules = append(share.rules, c.rule)
 			}
 		}
 	}
@@ -129,19 +129,8 @@ func (d *Disk) shareOf(path string) (mounts.Mount, *guardedShare) {
 	return mount, share
 }
 
-// freesAnywhere reports whether a file of this name is scratch wherever the folders above it have been moved.
-func (s *guardedShare) freesAnywhere(text string) bool {
+// isScratchAnywhere reports whether a file of this name is scratch wherever the folders above it have been moved.
+func (s *guardedShare) isScratchAnywhere(text string) bool {
 	atAnyDepth := func(p pattern) bool { return len(p) == 2 && p[0].deep && p[1].covers(name{text: text}) }
 	return !slices.ContainsFunc(s.rules, func(r *Rule) bool { return !slices.ContainsFunc(r.scratch, atAnyDepth) })
-}
-
-// refresh asks the server about an NFS folder, unless this command has already, and reports whether it did.
-// It waits as long as the command itself would.
-func (p *probe) refresh(dir string) bool {
-	if _, isNFS := p.table.NFS(dir); !isNFS || p.fresh[dir] {
-		return false
-	}
-	fsys.Refresh(dir)
-	p.fresh[dir] = true
-	return true
 }

@@ -1,0 +1,253 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
+	"github.com/rmguard/rmguard/internal/sys/timeout"
+)
+
+// How long one call on a share may take before the share counts as dead.
+const (
+	targetShareTimeout = 3 * time.Second
+	otherShareTimeout  = 250 * time.Millisecond
+)
+
+// A mountAccess says which mounts a look at the disk may touch.
+type mountAccess int
+
+const (
+	localOnly  mountAccess = iota
+	withShares             // mounted shares too, with a bounded wait
+	withAutomounts
+)
+
+// A fileState is what a look at one name showed.
+type fileState int
+
+const (
+	absent fileState = iota
+	present
+	symlink
+	unknown // on a mount that may not be touched, unreadable, or on a dead share
+)
+
+// A diskReader looks at the folders that rules name and remembers what it finds.
+// It never waits on a mount for long.
+type diskReader struct {
+	table        mounts.Table
+	access       mountAccess
+	targetVolume string // the one that the command is about to touch anyway
+	dead         map[string]bool
+	lookups      map[string]lookupResult
+	listings     map[string]listing
+	refreshed    map[string]bool // NFS folders that the server has been asked about
+	// distrustAbsence is set while a name's absence would make a command free, so that NFS's cache is not believed.
+	distrustAbsence bool
+	buf             []byte
+}
+
+type lookupResult struct {
+	state  fileState
+	target string // of a link
+}
+
+type listing struct {
+	entries []fsys.Dirent
+	partial bool // there may be more than was seen
+}
+
+func newDiskReader(table mounts.Table) *diskReader {
+	return &diskReader{
+		table: table, dead: map[string]bool{},
+		lookups: map[string]lookupResult{}, listings: map[string]listing{}, refreshed: map[string]bool{},
+	}
+}
+
+// tryCall runs a call that touches path, unless its mount may not be touched or does not answer in time.
+// A call given up on goes on running, so it gets scratch space of its own.
+func tryCall[T any](r *diskReader, path string, call func(buf []byte) T) (answer T, ok bool) {
+	const bufSize = 8 << 10
+	share, onShare := r.table.Share(path)
+	if !onShare {
+		if r.buf == nil {
+			r.buf = make([]byte, bufSize)
+		}
+		return call(r.buf), true
+	}
+	needed := withShares
+	if share.Automount {
+		needed = withAutomounts
+	}
+	if r.access < needed || r.dead[share.Volume] {
+		return answer, false
+	}
+	limit := otherShareTimeout
+	if share.Volume == r.targetVolume || r.access == withAutomounts {
+		limit = targetShareTimeout
+	}
+	answer, ok = timeout.Run(context.Background(), limit, func() T { return call(make([]byte, bufSize)) })
+	r.dead[share.Volume] = !ok
+	return answer, ok
+}
+
+// lookUp tells whether path exists, and where it points if it is a link.
+func (r *diskReader) lookUp(path string) lookupResult {
+	seen := r.lookUpCached(path)
+	mayBeStale := seen.state == symlink || (seen.state == absent && r.distrustAbsence)
+	dir, _ := fsys.Split(path)
+	if _, isNFS := r.table.NFS(dir); !mayBeStale || !isNFS {
+		return seen
+	}
+	if !r.refreshed[dir] {
+		_, r.refreshed[dir] = tryCall(r, dir, func([]byte) bool {
+			fsys.Refresh(dir)
+			return true
+		})
+	}
+	delete(r.lookups, path)
+	return r.lookUpCached(path)
+}
+
+// lookUpCached is lookUp in at most one system call.
+func (r *diskReader) lookUpCached(path string) lookupResult {
+	if seen, ok := r.lookups[path]; ok && r.mayUseCache(path) {
+		return seen
+	}
+	if r.table.IsPoint(path) {
+		return lookupResult{state: present}
+	}
+	seen, ok := tryCall(r, path, func(buf []byte) lookupResult {
+		var n int
+		err := fsys.At(path, func(fd int, rest string) (err error) {
+			n, err = unix.Readlinkat(fd, rest, buf)
+			return err
+		})
+		switch {
+		case err == nil:
+			return lookupResult{symlink, string(buf[:n])}
+		case errors.Is(err, unix.EINVAL):
+			return lookupResult{state: present}
+		case fsys.IsMissing(err), errors.Is(err, unix.ENAMETOOLONG):
+			return lookupResult{state: absent}
+		}
+		return lookupResult{state: unknown}
+	})
+	if !ok {
+		return lookupResult{state: unknown}
+	}
+	r.lookups[path] = seen
+	return seen
+}
+
+// mayUseCache keeps the verdict on a local path from depending on which paths were judged before it.
+func (r *diskReader) mayUseCache(path string) bool {
+	_, onShare := r.table.Share(path)
+	return !onShare || r.access != localOnly
+}
+
+// list is read with a cache, for the few folders that rules name.
+func (r *diskReader) list(dir string) listing {
+	l, ok := r.listings[dir]
+	if !ok || !r.mayUseCache(dir) {
+		l = r.read(dir)
+		if !l.partial {
+			r.listings[dir] = l
+		}
+	}
+	return l
+}
+
+// read returns a folder's entries in order of name. Of a folder that may not be touched it
+// returns what the mount table shows.
+func (r *diskReader) read(dir string) listing {
+	mount, isNFS := r.table.NFS(dir)
+	l, ok := tryCall(r, dir, func(buf []byte) (l listing) {
+		if mount.NoCloseToOpen {
+			fsys.Refresh(dir)
+		}
+		fd, err := fsys.OpenDir(dir)
+		if err != nil {
+			return listing{partial: !fsys.IsMissing(err)}
+		}
+		defer fsys.Close(fd)
+		err = fsys.EachEntry(fd, buf, func(e fsys.Dirent) bool {
+			l.entries = append(l.entries, e)
+			return true
+		})
+		l.partial = err != nil
+		return l
+	})
+	if isNFS && !l.partial && ok {
+		r.refreshed[dir] = true
+	}
+	if !ok {
+		l.partial = true
+		for _, m := range r.table.Beneath(dir) {
+			first, _, _ := strings.Cut(strings.TrimPrefix(m.Point[len(dir):], "/"), "/")
+			l.entries = append(l.entries, fsys.Dirent{Name: first, Type: unix.S_IFDIR})
+		}
+	}
+	slices.SortFunc(l.entries, func(a, b fsys.Dirent) int { return strings.Compare(a.Name, b.Name) })
+	l.entries = slices.Compact(l.entries)
+	return l
+}
+
+// stateOf tells what an entry of a folder is, looking only if the listing did not say.
+func (r *diskReader) stateOf(path string, e fsys.Dirent) fileState {
+	switch e.Type {
+	case 0:
+		return r.lookUp(path).state
+	case unix.S_IFLNK:
+		return symlink
+	}
+	return present
+}
+
+// candidates returns the entries of dir that a segment other than "**" matches.
+// A literal name is returned unchecked.
+func (r *diskReader) candidates(dir string, s segment) listing {
+	if s.literal() {
+		return listing{entries: []fsys.Dirent{{Name: s.text}}}
+	}
+	all, caseless := r.list(dir), r.table.Caseless(dir)
+	matching := listing{partial: all.partial}
+	for _, e := range all.entries {
+		if s.mayMatch(name{text: e.Name, caseless: caseless}) {
+			matching.entries = append(matching.entries, e)
+		}
+	}
+	return matching
+}
+
+// resolve follows the link at path to a physical path, and lists the links that it passed.
+// What cannot be seen is taken to be a folder. It fails on a loop.
+func (r *diskReader) resolve(path string) (physical string, links []string, ok bool) {
+	dir, name := fsys.Split(path)
+	physical, err := fsys.FollowLinks(dir, name, func(path, _ string) (string, error) {
+		seen := r.lookUp(path)
+		if seen.state == symlink {
+			links = append(links, path)
+		}
+		return seen.target, nil
+	})
+	return physical, links, err == nil
+}
+
+// refresh asks the server about an NFS folder, unless this command has already, and reports whether it did.
+// It waits as long as the command itself would.
+func (r *diskReader) refresh(dir string) bool {
+	if _, isNFS := r.table.NFS(dir); !isNFS || r.refreshed[dir] {
+		return false
+	}
+	fsys.Refresh(dir)
+	r.refreshed[dir] = true
+	return true
+}
