@@ -1,9 +1,11 @@
 package policy
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
@@ -15,23 +17,39 @@ import (
 // For a path on a local disk it touches no share and no automount outside that path. For a path
 // on a share it also looks for links on the mounted shares, and gives up on one that does not answer.
 //
-// A Disk remembers what it has seen, so make a new one for each command. It is safe for
-// concurrent use. Its methods take physical, absolute paths; the last name may be a link.
+// A Disk remembers what it has seen, so make a new one for each command, or use
+// [Policy.OnDiskExpiring]. It is safe for concurrent use. Its methods take physical, absolute
+// paths; the last name may be a link.
 type Disk struct {
-	policy *Policy
+	policy     *Policy
+	maxAge     time.Duration
+	loadMounts func() mounts.Table
 
-	mu       sync.Mutex
-	reader   *diskReader
-	matchers map[matcherKey]*matcher
-	names    []name
-	// shares holds, by volume, each NFS server that has been met; nil for one that holds no tree.
-	shares map[string]*guardedShare
+	mu sync.Mutex
+	diskCache
+	dead  deadShares
+	names []name
 	// plainFiles counts the paths for which one lstat showed the built-in rules to be unneeded.
 	plainFiles int
-	// unaliased is a folder that, with all beneath it, has no second name.
-	unaliased  string
 	metScratch bool
 }
+
+// A diskCache is what a Disk has learnt of the machine. The zero value knows nothing.
+type diskCache struct {
+	loaded   time.Time
+	reader   *diskReader
+	matchers map[matcherKey]*matcher
+	// shares holds, by volume, each NFS server that has been met; nil for one that holds no tree.
+	shares map[string]*guardedShare
+	// unaliased is a folder that, with all beneath it, has no second name.
+	unaliased string
+}
+
+const (
+	forever time.Duration = math.MaxInt64
+	// maxCachedPaths is how many paths an expiring Disk remembers from one call to the next.
+	maxCachedPaths = 100_000
+)
 
 type matcherKey struct {
 	builtin bool
@@ -39,20 +57,39 @@ type matcherKey struct {
 }
 
 // OnDisk returns a judge of real paths. It does not yet look at anything.
-func (p *Policy) OnDisk() *Disk { return &Disk{policy: p} }
+func (p *Policy) OnDisk() *Disk { return p.OnDiskExpiring(forever) }
+
+// OnDiskExpiring is [Policy.OnDisk] for a program that runs for long. No call relies on what the
+// Disk saw more than maxAge before it, so new trees, links and mounts come to count, and the
+// memory that it keeps is bounded. A dead share is asked again only once it has answered.
+func (p *Policy) OnDiskExpiring(maxAge time.Duration) *Disk {
+	return &Disk{policy: p, maxAge: maxAge, loadMounts: mounts.Load, dead: deadShares{}}
+}
+
+// lock takes d.mu, and drops the cache if that has expired.
+func (d *Disk) lock() {
+	d.mu.Lock()
+	if d.maxAge == forever || d.reader == nil {
+		return
+	}
+	if time.Since(d.loaded) >= d.maxAge || d.reader.cachedPaths() > maxCachedPaths {
+		d.diskCache = diskCache{}
+		d.dead.dropAnswered()
+	}
+}
 
 // Hits returns, one for each rule, what removing or moving path would hit. Root is spelt as
 // path is; where a bind mount shows only part of a tree, it is the top of that part.
 // The Root of an Ancestor that is or holds a link to the match may lie elsewhere.
 func (d *Disk) Hits(path string) []Hit {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	return d.judge(path).hits
 }
 
 // Scratch reports whether path lies in a tree and is scratch for every rule that covers it.
 func (d *Disk) Scratch(path string) bool {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	j := d.judge(path)
 	return len(j.freedBy) > 0 && len(j.hits) == 0
@@ -60,14 +97,14 @@ func (d *Disk) Scratch(path string) bool {
 
 // MetScratch reports whether some path that d has judged was scratch for a rule.
 func (d *Disk) MetScratch() bool {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	return d.metScratch
 }
 
 // FreedBy returns the rules that would hit path but for their scratch.
 func (d *Disk) FreedBy(path string) []*Rule {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	j := d.judge(path)
 	var rules []*Rule
@@ -83,7 +120,7 @@ func (d *Disk) FreedBy(path string) []*Rule {
 // hits: Sweep where dir is a match, Inside where it lies in a tree. A folder that holds only
 // scratch gives neither.
 func (d *Disk) SweepHits(dir string) []Hit {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	var hits []Hit
 	for _, h := range d.matchAllNames(dir, true, false).hits {
@@ -107,7 +144,8 @@ func (d *Disk) holdsOnlyScratch(dir string, r *Rule) bool {
 
 func (d *Disk) loadReader() *diskReader {
 	if d.reader == nil {
-		d.reader, d.matchers = newDiskReader(mounts.Load()), map[matcherKey]*matcher{}
+		d.loaded = time.Now()
+		d.reader, d.matchers = newDiskReader(d.loadMounts(), d.dead), map[matcherKey]*matcher{}
 	}
 	return d.reader
 }

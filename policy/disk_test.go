@@ -1,12 +1,16 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
@@ -33,9 +37,14 @@ func parseIn(t testing.TB, dir, rules string) *Policy {
 // withMounts returns Disks that see the given mounts, beside one for /.
 func withMounts(p *Policy, all ...mounts.Mount) func() *Disk {
 	return func() *Disk {
-		table := mounts.New(append(all[:len(all):len(all)], mounts.Mount{Point: "/", Volume: "root", Root: "/"}))
-		return &Disk{policy: p, reader: newDiskReader(table), matchers: map[matcherKey]*matcher{}}
+		d := p.OnDisk()
+		d.loadMounts = func() mounts.Table { return tableOf(all) }
+		return d
 	}
+}
+
+func tableOf(all []mounts.Mount) mounts.Table {
+	return mounts.New(append(slices.Clip(all), mounts.Mount{Point: "/", Volume: "root", Root: "/"}))
 }
 
 func TestAncestorsNeedARealMatch(t *testing.T) {
@@ -192,5 +201,85 @@ func TestCheckWarnsOfAPatternTooWideToSearch(t *testing.T) {
 	problems := Check("p.yaml", []byte("version: 1\nprotect: "+dir+"/*/chars"), Accounts{})
 	if len(problems) != 1 || !strings.Contains(problems[0].Message, "so many folders") {
 		t.Errorf("problems = %v", problems)
+	}
+}
+
+func TestAnExpiringDiskSeesWhatHasAppeared(t *testing.T) {
+	dir := tree(t, "show/", "vol/ts3/", "view/", "film/")
+	p := parseIn(t, dir, "  - path: $D/show/*\n  - path: $D/film")
+	synctest.Test(t, func(t *testing.T) {
+		var mounted []mounts.Mount
+		expiring, lasting := p.OnDiskExpiring(time.Minute), p.OnDisk()
+		expiring.loadMounts = func() mounts.Table { return tableOf(mounted) }
+		lasting.loadMounts = expiring.loadMounts
+		want := func(d *Disk, cases map[string]string) { wantHits(t, dir, func() *Disk { return d }, cases) }
+		before := map[string]string{"show": "", "vol/ts3/x": "", "view/x": ""}
+		want(expiring, before)
+		want(lasting, before)
+
+		testenv.Must(t, errors.Join(os.Mkdir(dir+"/show/ts2", 0o755), os.Symlink("../vol/ts3", dir+"/show/ts3")))
+		mounted = []mounts.Mount{{Point: dir + "/view", Volume: "root", Root: dir + "/film"}}
+		time.Sleep(59 * time.Second)
+		want(expiring, before)
+		time.Sleep(time.Second)
+		want(expiring, map[string]string{"show": "ancestor show/ts2", "vol/ts3/x": "inside vol/ts3", "view/x": "inside view"})
+		want(lasting, before)
+	})
+}
+
+func TestAnExpiringDiskAsksAnNFSServerAgain(t *testing.T) {
+	dir := tree(t, "net/show/", "net/tmp/")
+	p := parseIn(t, dir, "  - path: $D/net/show")
+	synctest.Test(t, func(t *testing.T) {
+		d := p.OnDiskExpiring(time.Minute)
+		d.loadMounts = func() mounts.Table {
+			return tableOf([]mounts.Mount{{Point: dir + "/net", Type: "nfs", Volume: "filer", Root: "/", Remote: true}})
+		}
+		for i, want := range []bool{true, false, true, false} {
+			if asked := d.Refresh(dir+"/net/tmp/x", true); asked != want {
+				t.Errorf("call %d asked the server: %v", i, asked)
+			}
+			time.Sleep(30 * time.Second)
+		}
+	})
+}
+
+func TestAnExpiringDiskLeavesOneCallOnADeadShare(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := Builtin().OnDiskExpiring(time.Minute)
+		d.loadMounts = func() mounts.Table { return tableOf([]mounts.Mount{{Point: "/net", Volume: "filer", Remote: true}}) }
+		var calls atomic.Int32
+		back := make(chan struct{})
+		answersLater := func() bool {
+			time.Sleep(time.Minute)
+			d.lock()
+			defer d.mu.Unlock()
+			d.loadReader().access = withShares
+			_, ok := tryCall(d.reader, "/net/x", func([]byte) struct{} {
+				calls.Add(1)
+				return <-back
+			})
+			return ok
+		}
+		for range 3 {
+			if answersLater() || calls.Load() != 1 {
+				t.Errorf("the dead share answered, or got %d calls", calls.Load())
+			}
+		}
+		close(back)
+		if !answersLater() {
+			t.Error("the share is back, and still counts as dead")
+		}
+	})
+}
+
+func TestAnExpiringDiskKeepsABoundedCache(t *testing.T) {
+	dir := tree(t)
+	d := parseIn(t, dir, "  - path: $D/*/chars").OnDiskExpiring(time.Hour)
+	for i := range maxCachedPaths + 100 {
+		d.Hits(fmt.Sprint(dir, "/", i))
+	}
+	if n := d.reader.cachedPaths(); n >= maxCachedPaths {
+		t.Errorf("it remembers %d paths", n)
 	}
 }

@@ -19,7 +19,7 @@ type guardedShare struct {
 
 // NeedsRefresh reports whether path is on an NFS server that may hold a tree.
 func (d *Disk) NeedsRefresh(path string) bool {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	_, share := d.shareOf(path)
 	return share != nil
@@ -28,10 +28,10 @@ func (d *Disk) NeedsRefresh(path string) bool {
 // Refresh makes an NFS client forget stale names on the way to path, and with last also path's
 // own, which may be ".". After another client moves a folder into a tree, its old name still leads to it here.
 //
-// It does so only where NeedsRefresh holds. Each folder costs one call, once;
-// asked reports whether there was one. The caller must then resolve path again.
+// It does so only where NeedsRefresh holds. Each folder costs one call for as long as d
+// remembers it; asked reports whether there was one. The caller must then resolve path again.
 func (d *Disk) Refresh(path string, last bool) (asked bool) {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	mount, share := d.shareOf(path)
 	if share == nil {
@@ -61,7 +61,7 @@ func (d *Disk) Refresh(path string, last bool) (asked bool) {
 // RefreshBeneath is Refresh for all that the folder dir holds. Opening a folder refreshes
 // it, so this has work to do only on a share that is mounted with nocto.
 func (d *Disk) RefreshBeneath(dir string) {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	if mount, share := d.shareOf(dir); share == nil || !mount.NoCloseToOpen {
 		return
@@ -77,14 +77,14 @@ func (d *Disk) RefreshBeneath(dir string) {
 
 // MountsNFS reports whether there are rules and an NFS mount. Unlike OnNFS, it asks no server.
 func (d *Disk) MountsNFS() bool {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	return len(d.policy.rules) > 0 && d.loadReader().table.AnyNFS()
 }
 
 // OnNFS reports whether any tree of the policy files may lie on NFS.
 func (d *Disk) OnNFS() bool {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	return slices.ContainsFunc(d.loadReader().table.Beneath("/"), func(m mounts.Mount) bool {
 		_, share := d.shareOf(m.Point)

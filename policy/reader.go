@@ -45,7 +45,7 @@ type diskReader struct {
 	table        mounts.Table
 	access       mountAccess
 	targetVolume string // the one that the command is about to touch anyway
-	dead         map[string]bool
+	dead         deadShares
 	lookups      map[string]lookupResult
 	listings     map[string]listing
 	refreshed    map[string]bool // NFS folders that the server has been asked about
@@ -64,10 +64,24 @@ type listing struct {
 	partial bool // there may be more than was seen
 }
 
-func newDiskReader(table mounts.Table) *diskReader {
+func newDiskReader(table mounts.Table, dead deadShares) *diskReader {
 	return &diskReader{
-		table: table, dead: map[string]bool{},
+		table: table, dead: dead,
 		lookups: map[string]lookupResult{}, listings: map[string]listing{}, refreshed: map[string]bool{},
+	}
+}
+
+func (r *diskReader) cachedPaths() int { return len(r.lookups) + len(r.listings) + len(r.refreshed) }
+
+// deadShares holds, by volume, the call that a share has failed to answer in time.
+type deadShares map[string]interface{ Done() bool }
+
+// dropAnswered keeps a share dead while its call hangs, because each further one would hold a thread too.
+func (dead deadShares) dropAnswered() {
+	for volume, call := range dead {
+		if call.Done() {
+			delete(dead, volume)
+		}
 	}
 }
 
@@ -86,15 +100,18 @@ func tryCall[T any](r *diskReader, path string, call func(buf []byte) T) (answer
 	if share.Automount {
 		needed = withAutomounts
 	}
-	if r.access < needed || r.dead[share.Volume] {
+	if r.access < needed || r.dead[share.Volume] != nil {
 		return answer, false
 	}
 	limit := otherShareTimeout
 	if share.Volume == r.targetVolume || r.access == withAutomounts {
 		limit = targetShareTimeout
 	}
-	answer, ok = timeout.Run(context.Background(), limit, func() T { return call(make([]byte, bufSize)) })
-	r.dead[share.Volume] = !ok
+	running := timeout.Start(func() T { return call(make([]byte, bufSize)) })
+	answer, ok = running.Wait(context.Background(), time.Now().Add(limit))
+	if !ok {
+		r.dead[share.Volume] = running
+	}
 	return answer, ok
 }
 
@@ -241,7 +258,7 @@ func (r *diskReader) resolve(path string) (physical string, links []string, ok b
 	return physical, links, err == nil
 }
 
-// refresh asks the server about an NFS folder, unless this command has already, and reports whether it did.
+// refresh asks the server about an NFS folder, unless that is remembered, and reports whether it did.
 // It waits as long as the command itself would.
 func (r *diskReader) refresh(dir string) bool {
 	if _, isNFS := r.table.NFS(dir); !isNFS || r.refreshed[dir] {

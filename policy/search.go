@@ -27,7 +27,7 @@ func (d *Disk) Snapshots(b Backup) []string {
 }
 
 func (d *Disk) existing(patterns []pattern, resolve bool) []string {
-	d.mu.Lock()
+	d.lock()
 	defer d.mu.Unlock()
 	var paths []string
 	d.eachMatch(patterns, func(path, physical string, certain bool) bool {
