@@ -137,7 +137,7 @@ func (j *judge) step(s *Step) {
 		s.doubt(j.truncation("the redirection", name))
 	}
 	for _, name := range slices.Concat(s.Writes, s.Appends) {
-		made = append(made, change{j.history.route(name).end, written})
+		made = append(made, change{j.history.resolve(name).end, written})
 	}
 	s.doubt(j.history.upsets(s.needs, -1))
 	j.history.add(s.Text, made)

@@ -7,8 +7,8 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-// copying notes the names that a plain cp would write. It doubts one that
-// would overwrite something protected, or merge folders.
+// copying notes the names that a plain cp would write. One that would overwrite
+// something protected, or merge folders, is unknown.
 func (j *judge) copying(s *Step) (made []change) {
 	names := operands(s.Args[1:])
 	destination := s.absolute(names[len(names)-1])
@@ -21,11 +21,12 @@ func (j *judge) copying(s *Step) (made []change) {
 		s.needs.tested = append(s.needs.tested, source, target)
 		st, _ := fsys.Lstat(source)
 		// BSD's cp takes a trailing slash to mean the folder's contents.
-		if _, err := fsys.Lstat(target); !st.IsRegular() && (err == nil || into.IsDir() && strings.HasSuffix(name, "/")) {
+		copiesContents := into.IsDir() && strings.HasSuffix(name, "/")
+		if !st.IsRegular() && (copiesContents || fsys.Exists(target)) {
 			s.doubt("what cp would overwrite at " + text.Word(target) + " is not followed")
 		}
 		s.doubt(j.truncation("cp", target))
-		made = append(made, change{j.history.route(target).end, arrival(st)})
+		made = append(made, change{j.history.resolve(target).end, arrival(st)})
 	}
 	s.doubt(otherUser(s))
 	return made

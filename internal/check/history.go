@@ -3,42 +3,46 @@ package check
 import (
 	"os"
 	"path"
+	"slices"
 
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/parse/argv"
+	"github.com/rmguard/rmguard/policy"
 )
 
 // A change is something that a step does to a physical path.
 type change struct {
 	path string
-	how  how
+	kind changeKind
 }
 
-type how int
+type changeKind int
 
 const (
-	removed how = iota
-	written     // a plain file or an empty folder appears
-	landed      // a plain file appears, which may have other names
-	placed      // anything appears, perhaps a link or a whole tree
+	removed     changeKind = iota
+	written                // a plain file or an empty folder appears
+	fileArrived            // a plain file appears, which may have other names
+	placed                 // anything appears, perhaps a link or a whole tree
 )
 
 // arrival says what it means that a file in the state st comes to a path.
-func arrival(st fsys.Stat) how {
+func arrival(st fsys.Stat) changeKind {
 	if st.IsRegular() {
-		return landed
+		return fileArrived
 	}
 	return placed
 }
 
 // needs are the absolute paths that a step's judgement rests on.
 type needs struct {
-	tested  []string // what is there
-	listed  []string // and what is in it
-	trees   []string // and all beneath it
-	written []string // only which file it leads to
-	routed  []string // only which path it leads to
-	inputs  []string // the program and the policy
+	tested   []string // what is there
+	listed   []string // and what is in it
+	trees    []string // and all beneath it
+	written  []string // only which file it leads to
+	resolved []string // only which path it leads to
+	inputs   []string // the program and the policy
 	// ignoresRemovals is set when a smaller list or tree cannot make the step worse.
 	ignoresRemovals bool
 }
@@ -61,7 +65,7 @@ func (h *history) add(text string, made []change) {
 	h.texts = append(h.texts, text)
 	for _, c := range made {
 		h.at[c] = step
-		h.parents[change{path.Dir(c.path), c.how}] = step
+		h.parents[change{path.Dir(c.path), c.kind}] = step
 		for c.path != path.Dir(c.path) {
 			c.path = path.Dir(c.path)
 			if last, ok := h.above[c]; ok && last == step {
@@ -83,21 +87,21 @@ func (h *history) upsets(n needs, after int) string {
 	}
 	for _, need := range []struct {
 		paths  []string
-		least  how
+		least  changeKind
 		within map[change]int
 	}{
 		{n.tested, removed, nil}, {n.inputs, removed, nil}, {n.listed, least, h.parents}, {n.trees, least, h.above},
-		{n.written, landed, nil}, {n.routed, placed, nil},
+		{n.written, fileArrived, nil}, {n.resolved, placed, nil},
 	} {
 		for _, name := range need.paths {
-			r := h.route(name)
-			for how := need.least; how <= placed; how++ {
-				if step, ok := need.within[change{r.end, how}]; ok && step > after {
-					return h.blame(step, r.end)
+			r := h.resolve(name)
+			for kind := need.least; kind <= placed; kind++ {
+				if step, ok := need.within[change{r.end, kind}]; ok && step > after {
+					return h.describeDependency(step, r.end)
 				}
-				for _, stop := range r.stops {
-					if step, ok := h.at[change{stop, how}]; ok && step > after {
-						return h.blame(step, stop)
+				for _, path := range r.lookups {
+					if step, ok := h.at[change{path, kind}]; ok && step > after {
+						return h.describeDependency(step, path)
 					}
 				}
 			}
@@ -106,13 +110,13 @@ func (h *history) upsets(n needs, after int) string {
 	return ""
 }
 
-func (h *history) blame(step int, path string) string {
+func (h *history) describeDependency(step int, path string) string {
 	return "it depends on " + text.Word(path) + ", which " + brief(h.texts[step]) + " changes"
 }
 
-// A route is the way that the kernel takes along a path, links followed.
-type route struct {
-	stops   []string // every physical path looked up
+// A resolution is how the kernel resolves a path, links followed.
+type resolution struct {
+	lookups []string // every physical path looked up
 	missing []string // those that do not exist
 	end     string
 	special bool // it passes through a process's own descriptors
@@ -123,16 +127,16 @@ type link struct {
 	exists bool
 }
 
-func (h *history) route(name string) route {
-	var r route
+func (h *history) resolve(name string) resolution {
+	var r resolution
 	links := 0
 	// Past the limit a link counts as a plain name, so this cannot fail.
-	r.end, _ = fsys.FollowLinks("/", name, func(stop, _ string) (string, error) {
-		l := h.readLink(stop)
-		r.stops = append(r.stops, stop)
-		r.special = r.special || stop == "/proc" || stop == "/dev/fd"
+	r.end, _ = fsys.FollowLinks("/", name, func(path, _ string) (string, error) {
+		l := h.readLink(path)
+		r.lookups = append(r.lookups, path)
+		r.special = r.special || path == "/proc" || path == "/dev/fd"
 		if !l.exists {
-			r.missing = append(r.missing, stop)
+			r.missing = append(r.missing, path)
 		}
 		if l.target == "" || links == fsys.MaxLinks || r.special {
 			return "", nil
@@ -147,10 +151,52 @@ func (h *history) readLink(path string) link {
 	l, ok := h.links[path]
 	if !ok {
 		stat, err := fsys.Lstat(path)
-		if l.exists = err == nil; l.exists && stat.IsLink() {
+		l.exists = err == nil
+		if l.exists && stat.IsLink() {
 			l.target, _ = os.Readlink(path) // One that has just gone is as good as a file.
 		}
 		h.links[path] = l
 	}
 	return l
+}
+
+// independentOfEarlierSteps reports whether an rm or mv whose paths earlier steps change is
+// free all the same: no link can have come in its way, and no rule would reach its paths
+// whatever lay there. So `mkdir old && mv *.log old` is free, and not unknown.
+func (j *judge) independentOfEarlierSteps(s *Step, cmd argv.Command) bool {
+	if s.Verdict != Free || cmd.Backup != argv.BackupNone || cmd.Exchange {
+		return false
+	}
+	paths := slices.Concat(s.needs.trees, s.needs.tested[len(s.Tested):])
+	remaining := needs{tested: s.Tested, listed: s.Listed, inputs: s.needs.inputs, written: s.needs.written, resolved: paths}
+	if j.history.upsets(remaining, -1) != "" {
+		return false
+	}
+	return !slices.ContainsFunc(paths, func(path string) bool {
+		dir, name := fsys.Split(path)
+		dir = j.history.resolve(dir).end
+		sweep := len(cmd.Operands) > 1 && slices.ContainsFunc(slices.Concat(j.policy.SweepHits(dir), j.disk.SweepHits(dir)),
+			func(h policy.Hit) bool { return h.Relation == policy.Sweep })
+		if sweep || name == "." || name == ".." {
+			return true
+		}
+		return j.mayBeGuarded(fsys.Join(dir, name)) || j.mayBeGuarded(j.history.resolve(path).end)
+	})
+}
+
+// mayBeGuarded reports whether a rule would guard a physical path, if it existed and whatever it held.
+func (j *judge) mayBeGuarded(path string) bool {
+	return reserved.InPath(path) || len(j.policy.Hits(path)) > 0 || len(j.disk.Hits(path)) > 0
+}
+
+// possibleChanges returns the most that a step can change when its plan is not known.
+func (j *judge) possibleChanges(s *Step) (made []change) {
+	for _, path := range s.needs.trees {
+		dir, name := fsys.Split(path)
+		made = append(made, change{fsys.Join(j.history.resolve(dir).end, name), removed}, change{j.history.resolve(path).end, removed})
+	}
+	for _, destination := range s.needs.tested[len(s.Tested):] {
+		made = append(made, change{j.history.resolve(destination).end, placed})
+	}
+	return made
 }

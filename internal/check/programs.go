@@ -103,7 +103,7 @@ func (j *judge) creation(s *Step) (made []change) {
 	for _, name := range names {
 		// Where the name lands matters only if a link or a move has changed the way there.
 		s.needs.written = append(s.needs.written, s.absolute(name))
-		r := j.history.route(s.absolute(name))
+		r := j.history.resolve(s.absolute(name))
 		switch {
 		case program == "ln":
 			made = append(made, change{r.end, placed})

@@ -90,7 +90,7 @@ func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
 	if s.Verdict == Free {
 		s.doubt(j.lateSweep(a.Plan))
 	}
-	if j.history.upsets(s.needs, -1) != "" && !s.Concurrent && j.apart(s, cmd) {
+	if j.history.upsets(s.needs, -1) != "" && !s.Concurrent && j.independentOfEarlierSteps(s, cmd) {
 		made, s.uncounted = j.possibleChanges(s), true
 		s.needs = needs{}
 	}
@@ -194,7 +194,7 @@ func (j *judge) truncation(writer, name string) string {
 	case "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty":
 		return ""
 	}
-	r := j.history.route(name)
+	r := j.history.resolve(name)
 	stat, err := fsys.Lstat(r.end)
 	what := writer + " would overwrite " + text.Word(r.end)
 	switch {
