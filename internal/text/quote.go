@@ -1,4 +1,5 @@
-// Package text is how names, sizes, times and errors are shown to people.
+// Package text shows names, sizes, times and errors to people, and reads the sizes, times and
+// text files that they write.
 //
 // A file name is any bytes. Whatever comes from a user or a disk passes through
 // Quote, Word or Safe before it reaches a terminal, and through Name before it

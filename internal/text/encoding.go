@@ -1,6 +1,9 @@
 package text
 
 import (
+	"cmp"
+	"strings"
+
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -11,4 +14,10 @@ import (
 func Decode(file []byte) string {
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), file) // these decoders reject nothing
 	return string(decoded)
+}
+
+// IsUTF8Locale reports whether the locale that these variables select encodes text as UTF-8.
+func IsUTF8Locale(getenv func(string) string) bool {
+	locale := strings.ToLower(cmp.Or(getenv("LC_ALL"), getenv("LC_CTYPE"), getenv("LANG")))
+	return strings.Contains(locale, "utf-8") || strings.Contains(locale, "utf8")
 }
