@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 
 	"github.com/rmguard/rmguard/internal/cli"
-	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/intercept/shim"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	_ "github.com/rmguard/rmguard/internal/sys/stack"
 )
@@ -23,7 +23,7 @@ func main() {
 		args = args[1:]
 	}
 	if name := filepath.Base(args[0]); isTool(name) {
-		interrupt.Exit(guard.Run(name, args[1:]))
+		interrupt.Exit(shim.Run(name, args[1:]))
 	}
 	interrupt.Exit(cli.Run(args[1:]))
 }

@@ -11,7 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/parse"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -39,8 +41,9 @@ type Step struct {
 	parse.Command
 	Verdict Verdict
 	Reason  string
-	// Assessment is the shim's view of an rm or mv, on the disk as it is now.
-	Assessment *guard.Assessment
+	// Invocation and Decision are the shim's view of an rm or mv, on the disk as it is now.
+	Invocation *plan.Invocation
+	Decision   guard.Decision
 
 	needs needs
 	// uncounted says that earlier steps change what this one would take, though not its verdict.
@@ -60,17 +63,18 @@ type Report struct {
 	Verdict Verdict
 	Steps   []Step
 	policy  *policy.Policy
+	caller  *account.Caller
 }
 
-// Line judges line as run in dir with the environment env. A line that does not
+// Line judges line as run in dir by the caller. A line that does not
 // parse is unknown, since another shell might well run it.
-func Line(line, dir string, env []string, pol *policy.Policy) Report {
-	r := Report{policy: pol}
+func Line(line, dir string, caller *account.Caller, pol *policy.Policy) Report {
+	r, env := Report{policy: pol, caller: caller}, caller.Env
 	commands, err := parse.Line(line, dir, env)
 	if err != nil {
 		commands = []parse.Command{{Text: line, Unknown: err.Error()}}
 	}
-	j := judge{policy: pol, disk: pol.OnDisk(), env: env, history: newHistory()}
+	j := judge{policy: pol, caller: caller, disk: pol.OnDisk(), env: env, history: newHistory()}
 	for _, c := range commands {
 		r.Steps = append(r.Steps, Step{Command: c})
 		j.step(&r.Steps[len(r.Steps)-1])
@@ -103,6 +107,7 @@ func (r Report) Reason() string {
 // A judge takes the steps of one line, in order.
 type judge struct {
 	policy  *policy.Policy
+	caller  *account.Caller
 	disk    *policy.Disk
 	env     []string
 	history *history

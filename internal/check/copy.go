@@ -28,6 +28,6 @@ func (j *judge) copying(s *Step) (made []change) {
 		s.doubt(j.truncation("cp", target))
 		made = append(made, change{j.history.resolve(target).end, arrival(st)})
 	}
-	s.doubt(otherUser(s))
+	s.doubt(j.otherUser(s))
 	return made
 }

@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/guard"
-	"github.com/rmguard/rmguard/internal/intercept/original"
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
-	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/original"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/parse/argv"
@@ -43,7 +43,10 @@ func toolOf(words []string) (tool string, args []string) {
 
 // bypasses reports whether a program that toolOf accepts runs without the shim.
 func bypasses(program string) bool {
-	return program == "unlink" || program == "rmdir" || path.IsAbs(program) && !isShim(program)
+	if path.IsAbs(program) {
+		return !isShim(program)
+	}
+	return program == "unlink" || program == "rmdir"
 }
 
 func isShim(name string) bool {
@@ -60,18 +63,22 @@ func isShim(name string) bool {
 func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
 	cmd := argv.Parse(tool, args, lookup(s.Env))
 	if runtime.GOOS == "darwin" {
-		if program, err := original.Find(tool); err == nil {
-			cmd = program.Parse(args)
+		if program, err := original.Find(tool); err == nil && program.IsBSD() {
+			cmd = argv.ParseBSD(tool, args)
 		}
 	}
-	a, err := guard.Assess(cmd, s.Dir, j.policy)
+	inv, err := plan.Make(cmd, s.Dir, j.policy.OnDisk())
 	if err != nil {
 		s.doubt(err.Error())
 		return nil
 	}
-	s.Assessment, s.Verdict, s.Reason = &a, Verdict(a.Verdict), a.Why
-	if hits := a.Plan.Hits(); s.Verdict == Guarded {
-		s.Reason = text.Word(hits[0].Root) + " is protected by " + hits[0].Rule.Source.String()
+	d := guard.Engine{Policy: j.policy}.Decide(guard.Request{Caller: j.caller, Plan: &inv.Plan})
+	s.Invocation, s.Decision, s.Verdict = inv, d, Verdict(d.Verdict)
+	switch s.Verdict {
+	case Denied:
+		s.Reason = d.Refusal.Why
+	case Guarded:
+		s.Reason = text.Word(d.Hits[0].Root) + " is protected by " + d.Hits[0].Rule.Source.String()
 	}
 	s.doubt(j.otherSetting(s, cmd))
 
@@ -88,15 +95,15 @@ func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
 		s.needs.trees, s.needs.tested = moveNeeds(s, cmd)
 	}
 	if s.Verdict == Free {
-		s.doubt(j.lateSweep(a.Plan))
+		s.doubt(j.lateSweep(&inv.Plan))
 	}
 	if j.history.upsets(s.needs, -1) != "" && !s.Concurrent && j.independentOfEarlierSteps(s, cmd) {
 		made, s.uncounted = j.possibleChanges(s), true
 		s.needs = needs{}
 	}
-	for _, e := range a.Plan.Effects {
+	for _, e := range inv.Effects {
 		made = append(made, change{e.Path, removed})
-		if cmd.Exchange || e.Kind == plan.Overwrite {
+		if cmd.Exchange || e.Kind == effect.Overwrite {
 			made = append(made, change{e.Path, placed})
 		}
 		if e.To != "" {
@@ -140,7 +147,7 @@ func (j *judge) otherSetting(s *Step, cmd argv.Command) string {
 			return "the line changes $" + name + ", and so the policy"
 		}
 	}
-	if why := otherUser(s); why != "" {
+	if why := j.otherUser(s); why != "" {
 		return why
 	}
 	if slices.ContainsFunc([]string{" !!", " !$", " !*", " !^"}, func(event string) bool { return strings.Contains(s.Text, event) }) {
@@ -150,14 +157,18 @@ func (j *judge) otherSetting(s *Step, cmd argv.Command) string {
 		return "** reaches into every folder in zsh and fish, and in bash under globstar"
 	}
 	locale, _, _ := strings.Cut(getenv(s.Env, "LC_ALL", "LC_COLLATE", "LANG"), ".")
-	if cmd.Tool == "mv" && cmd.TargetDir == "" && endsInGlob(s) && locale != "" && locale != "C" && locale != "POSIX" {
+	globIsDestination := cmd.Tool == "mv" && cmd.TargetDir == "" && endsInGlob(s)
+	if globIsDestination && !slices.Contains([]string{"", "C", "POSIX"}, locale) {
 		return "which match is the destination depends on how the locale sorts names"
 	}
 	return ""
 }
 
-func otherUser(s *Step) string {
-	if me := account.Self().User(); s.User != "" && s.Verdict == Free && me.UID != 0 && s.User != me.Name {
+func (j *judge) otherUser(s *Step) string {
+	if s.User == "" || s.Verdict != Free {
+		return ""
+	}
+	if me := j.caller.User(); me.UID != 0 && s.User != me.Name {
 		return "it runs as " + text.Word(s.User) + ", who may reach files that you cannot"
 	}
 	return ""
@@ -165,7 +176,7 @@ func otherUser(s *Step) string {
 
 // lateSweep says whether earlier removals leave a guarded folder with no more
 // entries than the plan takes, which would make the plan a sweep.
-func (j *judge) lateSweep(p *plan.Plan) string {
+func (j *judge) lateSweep(p *effect.Plan) string {
 	taken := map[string]int{}
 	for _, e := range p.Effects {
 		taken[path.Dir(e.Path)]++

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/ui/preview"
 	"github.com/rmguard/rmguard/internal/ui/typed"
@@ -35,13 +35,13 @@ func brief(command string) string {
 // acting returns the steps that would remove, move or overwrite something.
 func (r Report) acting() []Step {
 	return slices.DeleteFunc(slices.Clone(r.Steps), func(s Step) bool {
-		return s.Assessment == nil || len(s.Assessment.Plan.Effects) == 0
+		return s.Invocation == nil || len(s.Invocation.Effects) == 0
 	})
 }
 
-func plansOf(steps []Step) (plans []*plan.Plan) {
+func plansOf(steps []Step) (plans []*effect.Plan) {
 	for _, s := range steps {
-		plans = append(plans, s.Assessment.Plan)
+		plans = append(plans, &s.Invocation.Plan)
 	}
 	return plans
 }
@@ -93,22 +93,22 @@ func (r Report) empty() []string {
 
 // options promise no more undo than the least that any of the steps gets.
 func (r Report) options(steps []Step) preview.Options {
-	o := preview.Options{Policy: r.policy}
+	o := preview.Options{Caller: r.caller, Policy: r.policy}
 	var unguarded string
 	guarded := false
 	for _, s := range steps {
-		a := s.Assessment
+		d := s.Decision
 		switch {
-		case !slices.ContainsFunc(a.Plan.Effects, func(e plan.Effect) bool { return e.Kind != plan.Move }) && Verdict(a.Verdict) == Free:
-		case Verdict(a.Verdict) == Free:
+		case !slices.ContainsFunc(s.Invocation.Effects, func(e effect.Effect) bool { return e.Kind != effect.Move }) && Verdict(d.Verdict) == Free:
+		case Verdict(d.Verdict) == Free:
 			unguarded = cmp.Or(unguarded, "no rule protects what "+brief(s.Text)+" takes")
 		case bypasses(s.Args[0]):
 			o.Irreversible = cmp.Or(o.Irreversible, text.Word(s.Args[0])+" goes around the guard, and would ask nothing")
 		default:
-			if !guarded || a.Keep < o.Keep {
-				o.Keep = a.Keep
+			if !guarded || d.Keep < o.Keep {
+				o.Keep = d.Keep
 			}
-			guarded, o.Irreversible = true, cmp.Or(o.Irreversible, a.Irreversible)
+			guarded, o.Irreversible = true, cmp.Or(o.Irreversible, d.WhyPermanent())
 		}
 		if s.User != "" && len(o.Notes) == 0 {
 			o.Notes = append(o.Notes, "judged for you, not for "+text.Word(s.User)+"; rmguard doctor tells whether sudo reaches the guard")
@@ -120,7 +120,7 @@ func (r Report) options(steps []Step) preview.Options {
 		o.Notes = append(o.Notes, unguarded+", so that part cannot be undone")
 	}
 	if s := steps[0]; len(steps) == 1 {
-		o.Typed = typed.ExplainLine(s.Text, s.Dir, s.Assessment.Plan.Command, s.Empty...)
+		o.Typed = typed.ExplainLine(s.Text, s.Dir, s.Invocation.Command, s.Empty...)
 	}
 	return o
 }
@@ -150,7 +150,7 @@ type CommandSummary struct {
 
 // Summarize counts what the line's rm and mv commands would take.
 func (r Report) Summarize(ctx context.Context) (Summary, error) {
-	live := preview.Start(ctx, plansOf(r.acting()), preview.Options{Policy: r.policy})
+	live := preview.Start(ctx, plansOf(r.acting()), preview.Options{Caller: r.caller, Policy: r.policy})
 	defer live.Stop()
 	if err := live.Wait(ctx); err != nil {
 		return Summary{}, err
@@ -166,8 +166,8 @@ func (r Report) Summarize(ctx context.Context) (Summary, error) {
 			Text: text.Name(s.Text), Argv: append([]text.Name{}, text.Names(s.Args)...), Cwd: text.Name(s.Dir),
 			Verdict: s.Verdict.String(), Reason: text.Name(s.Reason),
 		}
-		if s.Assessment != nil {
-			for _, hit := range s.Assessment.Plan.Hits() {
+		if s.Invocation != nil {
+			for _, hit := range s.Invocation.Hits() {
 				if source := text.Name(hit.Rule.Source.String()); !slices.Contains(c.Rules, source) {
 					c.Rules = append(c.Rules, source)
 				}

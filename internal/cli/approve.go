@@ -3,21 +3,22 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/guard"
 	"github.com/rmguard/rmguard/internal/guard/auth"
 	"github.com/rmguard/rmguard/internal/store/audit"
-	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/ui/preview"
+	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
 )
@@ -74,14 +75,15 @@ list the requests that wait.`,
 func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string, validity time.Duration) error {
 	ctx, stop := interrupt.Context("rmguard")
 	defer stop()
-	if err := r.CheckSignable(); err != nil {
+	caller := account.Self()
+	if err := r.CheckSignable(caller); err != nil {
 		return err
 	}
-	assessed, err := guard.Assess(r.Command(), string(r.Cwd), pol)
+	inv, err := plan.Make(argv.Parse(string(r.Argv[0]), text.Strings(r.Argv[1:]), r.LookupEnv), string(r.Cwd), pol.OnDisk())
 	if err != nil {
 		return fmt.Errorf("cannot see what the command would do: %w", err)
 	}
-	review, err := r.Review(ctx, assessed.Plan, key)
+	review, err := r.Review(ctx, caller, &inv.Plan, key)
 	if err != nil {
 		return err
 	}
@@ -91,13 +93,13 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 	}
 	defer func() { _ = terminal.Close() }()
 
-	live := preview.Start(ctx, []*plan.Plan{assessed.Plan}, approverOptions(r, assessed, pol))
+	live := preview.Start(ctx, []*effect.Plan{&inv.Plan}, approverOptions(r, guard.Request{Caller: caller, Plan: &inv.Plan}, pol))
 	defer live.Stop()
 	asked := prompt.Fact{Label: "Asked by", Tone: prompt.Strong, Text: describeRequest(r)}
 	err = terminal.Confirm(ctx, func() prompt.Preview {
 		shown := live.Preview()
 		if review.Unseen {
-			shown = unseenPurge(shown, assessed.Plan.Command.Operands)
+			shown = unseenPurge(shown, r.PurgedPaths())
 		}
 		shown.Facts = slices.Insert(shown.Facts, 0, asked)
 		return shown
@@ -106,9 +108,8 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 		return fmt.Errorf("not approved: %w", err)
 	}
 
-	cwd, _ := fsys.Resolve(".")
-	e := audit.New(append([]string{"rmguard"}, os.Args[1:]...), cwd)
-	if e.Approvers, err = review.Sign(ctx, validity); err != nil {
+	e := thisJob().NewEvent(caller)
+	if e.Approvers, err = review.Sign(ctx, validity, cmd.ErrOrStderr()); err != nil {
 		return err
 	}
 	totals := live.Totals()
@@ -122,24 +123,25 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 }
 
 // approverOptions promises an undo only where the approver's own policy does.
-func approverOptions(r *auth.Request, a guard.Assessment, pol *policy.Policy) preview.Options {
-	o := preview.Options{Policy: pol, Keep: a.Keep, Irreversible: a.Irreversible}
+func approverOptions(r *auth.Request, own guard.Request, pol *policy.Policy) preview.Options {
+	d := guard.Engine{Policy: pol}.Decide(own)
+	o := preview.Options{Caller: own.Caller, Policy: pol, Keep: d.Keep, Irreversible: d.WhyPermanent()}
 	if r.Purge {
-		o.Headline, o.Word, o.Irreversible = "rmguard would purge files from the trash early", "purge", purgeIsFinal
-	} else if len(a.Plan.Hits()) == 0 {
+		o.Headline, o.Word, o.Irreversible = "rmguard would purge files from the trash early", "purge", purgeIsFinal()
+	} else if len(d.Hits) == 0 {
 		o.Irreversible = "no rule in your policy keeps these files"
 	}
 	return o
 }
 
-const purgeIsFinal = "a purge deletes for good"
+func purgeIsFinal() string { return guard.Decision{Disposal: guard.DeleteFromTrash}.WhyPermanent() }
 
 // unseenPurge lists the places in the trash, whose names hold the ids of the operations, and counts nothing.
 func unseenPurge(shown prompt.Preview, places []string) prompt.Preview {
 	const listed = 8
 	facts := []prompt.Fact{
 		{Label: "At stake", Tone: prompt.Warning, Text: text.Plural(int64(len(places)), "item") + " in a trash that you cannot look into; see rmguard log"},
-		{Label: "Undo", Tone: prompt.Danger, Text: "never: " + purgeIsFinal},
+		{Label: "Undo", Tone: prompt.Danger, Text: "never: " + purgeIsFinal()},
 	}
 	for _, place := range places[:min(len(places), listed)] {
 		facts = append(facts, prompt.Fact{Label: "Item", Text: place})

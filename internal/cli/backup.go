@@ -130,8 +130,8 @@ func backupsNamed(declared []policy.Backup, names []string) ([]policy.Backup, er
 
 // logDrill names only the checks that failed, since others may read the log.
 func logDrill(ctx context.Context, b policy.Backup, res backup.Result) {
-	cwd, _ := os.Getwd()
-	e := audit.New(append([]string{"rmguard"}, os.Args[1:]...), cwd)
+	caller := account.Self()
+	e := thisJob().NewEvent(caller)
 	e.Outcome, e.Files, e.Bytes = audit.Verified, res.Compared, res.ComparedBytes
 	e.Targets = []audit.Target{{Kind: audit.Verify, Path: text.Name(b.Of)}}
 	e.Reason = "backup " + b.Name + " passed its drill"
@@ -143,7 +143,7 @@ func logDrill(ctx context.Context, b policy.Backup, res backup.Result) {
 		stores = []string{fsys.Join(b.Of, reserved.Store)}
 	}
 	// The live folder may be the mount that does not answer.
-	if err, _ := timeout.Run(ctx, 10*time.Second, func() error { return audit.Write(e, stores) }); err != nil {
+	if err, _ := timeout.Run(ctx, 10*time.Second, func() error { return audit.Write(caller, e, stores) }); err != nil {
 		fmt.Fprintln(os.Stderr, "rmguard: cannot log the drill:", text.Cause(err))
 	}
 }

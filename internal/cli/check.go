@@ -2,11 +2,11 @@ package cli
 
 import (
 	"errors"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rmguard/rmguard/internal/check"
+	"github.com/rmguard/rmguard/internal/sys/account"
 )
 
 func init() { register(newCheckCommand) }
@@ -35,7 +35,7 @@ be judged without running it. The exit code is 0 for free and 1 for the others.`
 			if err != nil {
 				return err
 			}
-			report := check.Line(args[0], ".", os.Environ(), pol)
+			report := check.Line(args[0], ".", account.Self(), pol)
 			if asJSON {
 				summary, err := report.Summarize(cmd.Context())
 				if err = errors.Join(err, printJSON(cmd.OutOrStdout(), summary)); err != nil {

@@ -13,8 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/store/audit"
-	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -64,6 +65,7 @@ that you may read in the policy's trees.`,
 
 func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
 	avoidDeadShares(cmd)
+	caller := account.Self()
 	// A broken policy must not hide the log, which may be what explains it.
 	switch pol, err := loadPolicy(); {
 	case err != nil:
@@ -71,12 +73,12 @@ func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
 	case len(q.Paths) == 0:
 		q.Stores, q.Guarded = allStores(cmd, pol), guardedBy(pol)
 	default:
-		q.Stores = audit.NamedStores(pol)
+		q.Stores = audit.NamedStores(caller, pol)
 	}
 	var events []audit.Event
 	var skipped []string
-	if err := trash.WithGroupsFor(slices.Concat(q.Stores, absolute(q.Paths)), func() error {
-		events, skipped = audit.Read(cmd.Context(), q)
+	if err := store.WithGroupsFor(caller, slices.Concat(q.Stores, absolute(q.Paths)), func() error {
+		events, skipped = audit.Read(cmd.Context(), caller, q)
 		return nil
 	}); err != nil {
 		return err
@@ -84,7 +86,7 @@ func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
 
 	out := bufio.NewWriter(cmd.OutOrStdout())
 	if !asJSON {
-		audit.Print(out, events, q.Paths)
+		audit.Print(out, caller, events, q.Paths)
 	} else if err := printLines(out, events); err != nil {
 		return err
 	}
@@ -116,16 +118,6 @@ func absolute(paths []string) (all []string) {
 func guardedBy(pol *policy.Policy) func(path string) bool {
 	disk := pol.OnDisk()
 	return func(path string) bool { return len(pol.Hits(path)) > 0 || len(disk.Hits(path)) > 0 }
-}
-
-// allStores walks the policy's trees for their stores, and says which do not answer.
-func allStores(cmd *cobra.Command, pol *policy.Policy) []string {
-	search := trash.Search{Policy: pol, Deep: true}
-	stores := search.Stores(cmd.Context())
-	for _, problem := range search.Problems {
-		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard:", problem)
-	}
-	return stores
 }
 
 func printLines(w io.Writer, events []audit.Event) error {
@@ -173,4 +165,12 @@ func parseSince(s string, now time.Time) (time.Time, error) {
 		}
 	}
 	return time.Time{}, fmt.Errorf("--since %s is no age or date; write 2h, 3d or %s", text.Quote(s), now.Format(time.DateOnly))
+}
+
+// allStores walks the policy's trees for their stores, and says which do not answer.
+func allStores(cmd *cobra.Command, pol *policy.Policy) []string {
+	scope := store.Scope{Caller: account.Self(), Policy: pol, Deep: true}
+	stores := scope.Stores(cmd.Context())
+	warn(cmd, scope.Problems...)
+	return stores
 }

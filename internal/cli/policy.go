@@ -176,7 +176,7 @@ func newPolicyExplainCommand() *cobra.Command {
 			if user != "" {
 				who, known = account.Lookup(user)
 			}
-			person := guard.Person(who)
+			person := guard.Person(account.Self(), who)
 			if !known {
 				fmt.Fprintf(cmd.ErrOrStderr(), "rmguard: there is no user %s on this machine; taking them to be in no group\n", text.Quote(user))
 				person = explain.UnknownUser(user)

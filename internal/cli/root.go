@@ -3,15 +3,20 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/policy"
 )
 
 // commands holds constructors, so that an rm pays nothing for the subcommands.
@@ -32,6 +37,20 @@ func (e exitError) Unwrap() error { return e.error }
 
 // refusal ends a command with err's message and exit code 1.
 func refusal(err error) error { return exitError{err, 1} }
+
+// stopCode returns the exit code of a command that the guard or the person has stopped.
+func stopCode(err error) int {
+	if errors.Is(err, guard.ErrInterrupted) {
+		return interrupt.ExitCode
+	}
+	return 1
+}
+
+// thisJob describes this command to the guard and the log.
+func thisJob() guard.Job {
+	cwd, _ := fsys.Resolve(".")
+	return guard.Job{Argv: append([]string{"rmguard"}, os.Args[1:]...), Cwd: cwd}
+}
 
 // Root returns the command tree.
 func Root() *cobra.Command {
@@ -105,5 +124,29 @@ func Run(args []string) int {
 	if exit, ok := errors.AsType[exitError](err); ok {
 		return exit.code
 	}
+	if _, unmet := errors.AsType[guard.UnmetError](err); unmet {
+		return stopCode(err)
+	}
 	return 2
+}
+
+// printJSON writes v as indented JSON.
+func printJSON[T any](w io.Writer, v T) error {
+	enc := json.NewEncoder(w)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	return enc.Encode(v)
+}
+
+// loadPolicy reads every source, as rm and mv do.
+func loadPolicy() (*policy.Policy, error) { return policy.Load(os.Getenv) }
+
+// loadPolicyWithoutOwn reads every source but the caller's own file.
+func loadPolicyWithoutOwn() (*policy.Policy, error) {
+	return policy.Load(func(name string) string {
+		if name == "XDG_CONFIG_HOME" {
+			return os.DevNull
+		}
+		return os.Getenv(name)
+	})
 }

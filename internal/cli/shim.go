@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/intercept/shim"
 )
 
 func init() {
@@ -25,7 +25,7 @@ It exits with 0, with 1 for an error, a refusal or a cancel, and with 130 for Ct
 		DisableFlagParsing:    true,
 		DisableFlagsInUseLine: true,
 		RunE: func(_ *cobra.Command, args []string) error {
-			if guard.Run(tool, args) != 0 {
+			if shim.Run(tool, args) != 0 {
 				return errFinding
 			}
 			return nil

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -11,12 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/ui"
 	"github.com/rmguard/rmguard/policy"
 )
 
@@ -32,17 +34,32 @@ func newTrashCommand() *cobra.Command {
 	return cmd
 }
 
-// newSearch starts a search of the trash. A broken policy must not stand between a person and their files.
-func newSearch(cmd *cobra.Command) *trash.Search {
+// openTrash prepares a search of the trash. A broken policy must not stand between a person and their files.
+func openTrash(cmd *cobra.Command) guard.Trash {
 	avoidDeadShares(cmd)
 	pol, err := loadPolicy()
 	if err != nil {
-		warnAll(cmd, []error{fmt.Errorf("going on without that policy: %w", err)})
+		warn(cmd, fmt.Errorf("going on without that policy: %w", err))
 		if pol, err = loadPolicyWithoutOwn(); err != nil {
 			pol = policy.Builtin()
 		}
 	}
-	return &trash.Search{Policy: pol}
+	caller := account.Self()
+	return guard.Trash{
+		Search: &trash.Search{Scope: store.Scope{Caller: caller, Policy: pol}},
+		Job:    thisJob(), UI: ui.Terminal{Program: "rmguard", Caller: caller, Policy: pol},
+	}
+}
+
+// explainUnknownID says what to do about an id that neither the trash nor the log knows. Other errors stay as they are.
+func explainUnknownID(id string, err error) error {
+	switch {
+	case !errors.Is(err, trash.ErrNotFound):
+		return err
+	case metDeadShare.Load():
+		return fmt.Errorf("no operation %s is in reach; it may be on the share that does not answer", text.Quote(id))
+	}
+	return fmt.Errorf("the trash holds no operation %s; 'rmguard trash list' shows those that it does", text.Quote(id))
 }
 
 // metDeadShare is set once a share has been left out.
@@ -52,7 +69,7 @@ var metDeadShare atomic.Bool
 func avoidDeadShares(cmd *cobra.Command) {
 	mounts.AvoidDead(func(err error) {
 		metDeadShare.Store(true)
-		warnAll(cmd, []error{err})
+		warn(cmd, err)
 	})
 }
 
@@ -61,13 +78,13 @@ func warnOfDamage(cmd *cobra.Command, ops []*trash.Operation) (found bool) {
 	for _, op := range ops {
 		if op.IsDamaged() {
 			found = true
-			warnAll(cmd, []error{fmt.Errorf("the record of %s is damaged. Fetch its files with 'rmguard trash restore %[1]s --to DIR', or drop them with 'rmguard trash purge %[1]s'", op.ID)})
+			warn(cmd, fmt.Errorf("the record of %s is damaged. Fetch its files with 'rmguard trash restore %[1]s --to DIR', or drop them with 'rmguard trash purge %[1]s'", op.ID))
 		}
 	}
 	return found
 }
 
-func warnAll(cmd *cobra.Command, problems []error) {
+func warn(cmd *cobra.Command, problems ...error) {
 	for _, err := range problems {
 		if err != nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "rmguard:", text.SafeLines(err.Error()))
@@ -90,7 +107,7 @@ func (s *selection) addFlags(cmd *cobra.Command) {
 }
 
 // find returns the selected operations, oldest first.
-func (s *selection) find(cmd *cobra.Command, search *trash.Search) ([]*trash.Operation, error) {
+func (s *selection) find(cmd *cobra.Command, t guard.Trash) ([]*trash.Operation, error) {
 	now := time.Now()
 	since, err := parseSince(s.newerThan, now)
 	if err != nil {
@@ -100,11 +117,15 @@ func (s *selection) find(cmd *cobra.Command, search *trash.Search) ([]*trash.Ope
 	if err != nil {
 		return nil, fmt.Errorf("--older-than %s is no age or date; write 2h, 3d or %s", text.Quote(s.olderThan), now.Format(time.DateOnly))
 	}
-	search.Deep = len(s.trees) > 0 || os.Geteuid() == 0
-	ops, err := search.AllAround(cmd.Context(), s.trees)
+	t.Deep = len(s.trees) > 0 || t.Caller.EUID == 0
+	ops, err := t.AllAround(cmd.Context(), s.trees)
 	return slices.DeleteFunc(ops, func(op *trash.Operation) bool {
-		return op.Time.Before(since) || (s.olderThan != "" && op.Time.After(before)) || !s.isUser(op) ||
-			(len(search.Trees) > 0 && op.Version != 0 && !op.IsDamaged() && !slices.ContainsFunc(search.Trees, op.Touches))
+		tooNew := s.olderThan != "" && op.Time.After(before)
+		if op.Time.Before(since) || tooNew || !s.isUser(op) {
+			return true
+		}
+		pathsKnown := op.Version != 0 && !op.IsDamaged()
+		return len(t.Trees) > 0 && pathsKnown && !slices.ContainsFunc(t.Trees, op.Touches)
 	}), err
 }
 
@@ -120,26 +141,13 @@ func ownerOf(op *trash.Operation) string {
 	return op.User
 }
 
-// shortLine returns a command line, cut short for a list.
-func shortLine(argv []text.Name) string {
-	const most = 6
-	words := text.Strings(argv)
-	if len(words) == 0 {
-		return "an unknown command"
-	}
-	if len(words) > most+1 {
-		return text.Line(words[:most]) + " and " + text.Count(int64(len(words)-most)) + " more"
-	}
-	return text.Line(words)
-}
-
 // originalPath returns the physical path that a name stood for when op ran. A
 // relative one is tried from here, from where op ran, and from the top of each of its trees.
 func originalPath(op *trash.Operation, typed string) (string, error) {
 	var first string
 	tries := []string{typed, fsys.Join(string(op.Cwd), typed)}
-	for _, store := range op.Stores() {
-		top, _ := fsys.Split(store)
+	for _, path := range op.Stores() {
+		top, _ := fsys.Split(path)
 		tries = append(tries, fsys.Join(top, typed))
 	}
 	for _, path := range tries {
@@ -162,22 +170,4 @@ func originalPath(op *trash.Operation, typed string) (string, error) {
 		return "", fmt.Errorf("cannot tell where %s was", text.Quote(typed))
 	}
 	return first, nil
-}
-
-func trashEvent(op *trash.Operation, outcome audit.Outcome) audit.Event {
-	cwd, _ := fsys.Resolve(".")
-	e := audit.New(append([]string{"rmguard"}, os.Args[1:]...), cwd)
-	e.Outcome, e.Operation, e.Copy = outcome, op.ID, op.Copy || op.PutBack
-	return e
-}
-
-// logTrashEvent logs beside the operation's own event. A store with no log holds
-// nothing but files, and must go with the last of them.
-func logTrashEvent(cmd *cobra.Command, op *trash.Operation, e audit.Event) {
-	err := trash.WithGroupsFor(op.Stores(), func() error {
-		return audit.Write(e, slices.DeleteFunc(op.Stores(), func(path string) bool { return !audit.HasLog(path) }))
-	})
-	if err != nil {
-		warnAll(cmd, []error{fmt.Errorf("this command could not be logged: %w", err)})
-	}
 }

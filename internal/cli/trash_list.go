@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -45,15 +46,16 @@ func newTrashListCommand() *cobra.Command {
 		Short: "List the operations that can be undone, oldest first",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			s.trees = append(s.trees, paths...)
-			search := newSearch(cmd)
-			ops, err := s.find(cmd, search)
+			t := openTrash(cmd)
+			ops, err := s.find(cmd, t)
 			if err != nil {
 				return err
 			}
-			warnAll(cmd, search.Problems)
+			t.WarnOfProblems()
 			// A copy of something else in the list matters only to someone who asks about its place.
 			ops = slices.DeleteFunc(ops, func(op *trash.Operation) bool {
-				return (len(op.Items) == 0 && !op.IsDamaged()) || (op.Redundant && len(s.trees) == 0)
+				isEmpty := len(op.Items) == 0 && !op.IsDamaged()
+				return isEmpty || (op.Redundant && len(s.trees) == 0)
 			})
 			warnOfDamage(cmd, ops)
 			return printOperations(cmd, describeOperations(ops...), asJSON)
@@ -75,7 +77,7 @@ func printOperations(cmd *cobra.Command, ops []operationJSON, asJSON bool) error
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tWHEN\tUSER\tFILES\tSIZE\tKEPT FOR\tCOMMAND")
 	for _, op := range ops {
-		command := shortLine(op.Argv)
+		command := audit.ShortLine(op.Argv)
 		if op.Cwd != "" {
 			command += ", in " + text.Word(string(op.Cwd))
 		}

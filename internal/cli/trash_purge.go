@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -14,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rmguard/rmguard/internal/guard"
-	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
@@ -47,50 +43,54 @@ A PATH limits the purge to what was there or beneath it. The rest can still be u
 }
 
 func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
-	search := newSearch(cmd)
-	purges, spared, err := o.choose(cmd, search, args)
+	t := openTrash(cmd)
+	purges, spared, err := o.choose(cmd, t, args)
 	if err != nil {
 		return err
 	}
-	warnAll(cmd, search.Problems)
+	t.WarnOfProblems()
 	damaged := warnOfDamage(cmd, spared)
 	if o.dryRun {
 		return printOperations(cmd, describePurges(purges), o.asJSON)
 	}
 	ctx, stop := interrupt.Context("rmguard")
 	defer stop()
-	approvers, err := allowEarly(ctx, purges)
+	permit, err := t.AuthorizePurge(ctx, purges, loadPolicy)
 	if err != nil {
 		return err
 	}
-	done, failures := purgeEach(ctx, cmd, purges, approvers)
-	warnAll(cmd, failures)
+	var progress atomic.Int64
+	total, _ := sizeOf(purges)
+	endStatus := showStatusLine(func() string { return "purged " + text.Count(progress.Load()) + " of " + text.Plural(total, "file") })
+	done, failures := permit.Commit(ctx, &progress)
+	endStatus()
+	warn(cmd, failures...)
 	if err := printPurged(cmd, done, o.asJSON); err != nil {
 		return err
 	}
 	switch {
 	case ctx.Err() != nil:
 		return exitError{errors.New("interrupted; the next purge finishes the job"), interrupt.ExitCode}
-	case len(failures)+len(search.Problems) > 0, damaged, metDeadShare.Load():
+	case len(failures)+len(t.Problems) > 0, damaged, metDeadShare.Load():
 		return errFinding
 	}
 	return nil
 }
 
 // choose returns what to purge, and the operations that were selected but are still being kept.
-func (o purgeOptions) choose(cmd *cobra.Command, search *trash.Search, args []string) (purges []trash.Purge, spared []*trash.Operation, err error) {
+func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (purges []trash.Purge, spared []*trash.Operation, err error) {
 	filtered := o.all || o.user+o.olderThan+o.newerThan != ""
 	for _, arg := range args {
 		if fsys.Exists(arg) || strings.Contains(arg, "/") {
 			o.trees = append(o.trees, arg)
 			continue
 		}
-		op, err := findOriginal(cmd, search, arg)
-		if _, explained := errors.AsType[exitError](err); err != nil && filtered && !explained {
+		op, err := t.FindOriginal(cmd.Context(), arg)
+		if _, explained := errors.AsType[guard.UnmetError](err); err != nil && filtered && !explained {
 			o.trees = append(o.trees, arg) // the name of something that was removed from here
 			continue
 		} else if err != nil {
-			return nil, nil, err
+			return nil, nil, explainUnknownID(arg, err)
 		}
 		named := op.PurgeAll()
 		named.Named = true
@@ -102,19 +102,21 @@ func (o purgeOptions) choose(cmd *cobra.Command, search *trash.Search, args []st
 		}
 		return purges, nil, nil
 	}
-	ops, err := o.find(cmd, search)
+	ops, err := o.find(cmd, t)
 	if err != nil {
 		return nil, nil, err
 	}
 	early, now, matched := o.all || o.olderThan != "", time.Now(), false
 	for _, op := range ops {
 		p, concerned := op.PurgeAll(), true
-		if len(search.Trees) > 0 {
-			p, concerned = op.PurgeOnly(cmd.Context(), search.Trees)
+		if len(t.Trees) > 0 {
+			p, concerned = op.PurgeOnly(cmd.Context(), t.Trees)
 		}
 		// A snapshot goes when its filer drops it.
-		inSnapshot := op.InSnapshot() && (len(search.Trees) == 0 || !early || op.Copy)
-		switch matched = matched || concerned; {
+		askedForByName := len(t.Trees) > 0 && early && !op.Copy
+		inSnapshot := op.InSnapshot() && !askedForByName
+		matched = matched || concerned
+		switch {
 		case !concerned && op.IsDamaged():
 			spared = append(spared, op) // the path may be on the line that cannot be read
 		case !concerned, inSnapshot:
@@ -126,8 +128,8 @@ func (o purgeOptions) choose(cmd *cobra.Command, search *trash.Search, args []st
 			spared = append(spared, op)
 		}
 	}
-	if len(search.Trees) > 0 && !matched {
-		warnAll(cmd, []error{nothingFrom(search.Trees, ops)})
+	if len(t.Trees) > 0 && !matched {
+		warn(cmd, nothingFrom(t.Trees, ops))
 	}
 	return purges, spared, nil
 }
@@ -139,77 +141,6 @@ func nothingFrom(paths []string, ops []*trash.Operation) error {
 		}
 	}
 	return errors.New("the trash holds nothing from " + text.Line(paths))
-}
-
-// allowEarly obtains consent for the purges of operations whose time is not up.
-func allowEarly(ctx context.Context, purges []trash.Purge) (approvers []string, err error) {
-	early := slices.DeleteFunc(slices.Clone(purges), func(p trash.Purge) bool { return p.Op.IsDue(time.Now()) || len(p.Pieces) == 0 })
-	if len(early) == 0 {
-		return nil, nil
-	}
-	pol, err := loadPolicy()
-	if err != nil {
-		return nil, err
-	}
-	if approvers, err = guard.AllowPurge(ctx, early, pol); err != nil {
-		return nil, exitError{err, guard.ExitCode(err)}
-	}
-	return approvers, nil
-}
-
-// purgeEach returns what it has deleted, which may be less than it was given: another command can come first.
-func purgeEach(ctx context.Context, cmd *cobra.Command, purges []trash.Purge, approvers []string) (purged []trash.Purge, failures []error) {
-	var progress atomic.Int64
-	total, _ := sizeOf(purges)
-	defer showStatusLine(func() string { return "purged " + text.Count(progress.Load()) + " of " + text.Plural(total, "file") })()
-	for _, p := range purges {
-		if ctx.Err() != nil {
-			break
-		}
-		before := progress.Load()
-		done, err := p.Run(ctx, &progress)
-		if errors.Is(err, trash.ErrNotFound) {
-			if !p.Op.IsClosed() {
-				warnAll(cmd, []error{fmt.Errorf("%s was left alone: another command has just undone or purged it", p.Op.ID)})
-			}
-			continue
-		}
-		if err == nil && len(p.Op.Missing) > 0 && p.Named {
-			err = fmt.Errorf("the rest of it went to %s, which has been moved or is out of reach", text.Line(p.Op.Missing))
-		}
-		if errors.Is(err, fs.ErrPermission) && os.Geteuid() != 0 {
-			err = fmt.Errorf("%w\nWhat is left belongs to others; root's purge will finish it", err)
-		}
-		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", p.Op.ID, err))
-		}
-		done.Whole = done.Whole && err == nil && len(p.Op.Missing) == 0
-		counts := len(done.Pieces) > 0 || done.Whole
-		if counts {
-			purged = append(purged, done)
-		}
-		if done.Whole && p.Op.IsDamaged() && !p.Named {
-			warnAll(cmd, []error{fmt.Errorf("purged %s, whose record was damaged", p.Op.ID)})
-		}
-		if p.Op.Version != 0 && (counts || err != nil) {
-			logPurge(cmd, done, approvers, progress.Load()-before, err)
-		}
-	}
-	return purged, failures
-}
-
-// logPurge logs what a purge has deleted. If it failed, that is only known to be so many files.
-func logPurge(cmd *cobra.Command, done trash.Purge, approvers []string, deleted int64, failure error) {
-	e := trashEvent(done.Op, audit.Purged)
-	e.Approvers, e.Remains = approvers, !done.Whole || done.Op.Copy
-	e.Files, e.Bytes = done.Size()
-	for _, piece := range done.Pieces {
-		e.Targets = append(e.Targets, audit.Target{Kind: "purge", Path: text.Name(piece.Path)})
-	}
-	if failure != nil {
-		e.Outcome, e.Reason, e.Files, e.Partial = audit.Failed, text.Cause(failure), deleted, true
-	}
-	logTrashEvent(cmd, done.Op, e)
 }
 
 func sizeOf(purges []trash.Purge) (files, bytes int64) {

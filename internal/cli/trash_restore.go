@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -38,13 +37,13 @@ system they are copies, and the trash keeps the originals.`,
 }
 
 func restore(cmd *cobra.Command, id string, typed []string, to string, asJSON bool) error {
-	search := newSearch(cmd)
-	op, err := findOperation(cmd, search, id)
+	t := openTrash(cmd)
+	op, err := t.Find(cmd.Context(), id)
 	if err == nil && op.Redundant && to == "" {
-		op, err = findOriginal(cmd, search, id)
+		op, err = t.FindOriginal(cmd.Context(), id)
 	}
 	if err != nil {
-		return err
+		return explainUnknownID(id, err)
 	}
 	paths := make([]string, len(typed))
 	for i := range typed {
@@ -59,10 +58,9 @@ func restore(cmd *cobra.Command, id string, typed []string, to string, asJSON bo
 		}
 		to = filepath.Join(existing, missing)
 	}
-	result, err := op.Restore(cmd.Context(), paths, to)
-	if err != nil && len(result.Restored) == 0 {
-		return cannotRestore("cannot restore from", op, err)
+	result, err := t.Restore(cmd.Context(), op, paths, to)
+	if err != nil {
+		return err
 	}
-	warnAll(cmd, []error{err})
-	return reportRestored(cmd, op, result, audit.Restored, asJSON)
+	return printRestored(cmd, op, result, "run this again,", asJSON)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -27,9 +28,9 @@ func newTrashShowCommand() *cobra.Command {
 		Long:  "Show an operation and what it took. With a PATH, list each file that it holds from there; / lists them all.",
 		Args:  cobra.RangeArgs(1, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			op, err := findOperation(cmd, newSearch(cmd), args[0])
+			op, err := openTrash(cmd).Find(cmd.Context(), args[0])
 			if err != nil {
-				return err
+				return explainUnknownID(args[0], err)
 			}
 			warnOfDamage(cmd, []*trash.Operation{op})
 			shown := struct {
@@ -63,7 +64,7 @@ func printOperation(w io.Writer, op *trash.Operation, contents []trash.File) err
 		who = op.Behind + " as " + who
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "Command\t%s\nIn\t%s\nBy\t%s on %s, %s\nKept until\t%s\n", shortLine(op.Argv), text.Word(string(op.Cwd)),
+	fmt.Fprintf(table, "Command\t%s\nIn\t%s\nBy\t%s on %s, %s\nKept until\t%s\n", audit.ShortLine(op.Argv), text.Word(string(op.Cwd)),
 		text.Safe(who), text.Safe(op.Host), op.Time.Local().Format(timeLayout), op.Expires.Local().Format(timeLayout))
 	for _, store := range op.Stores() {
 		fmt.Fprintf(table, "Kept in\t%s\n", text.Word(store))

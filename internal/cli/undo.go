@@ -13,6 +13,7 @@ import (
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/ui"
 	"github.com/rmguard/rmguard/prompt"
 )
 
@@ -37,17 +38,18 @@ Root can undo anyone's operation, from any machine that mounts the tree.`,
 }
 
 func undo(cmd *cobra.Command, args []string, asJSON bool) error {
-	search := newSearch(cmd)
+	t := openTrash(cmd)
 	var op *trash.Operation
 	var err error
 	if len(args) == 0 {
-		if op, err = latestOperation(cmd, search); err == nil {
+		if op, err = t.FindLatest(cmd.Context()); err == nil {
 			err = confirmIfOld(op)
 		}
 	} else {
-		op, err = findOriginal(cmd, search, args[0])
+		op, err = t.FindOriginal(cmd.Context(), args[0])
+		err = explainUnknownID(args[0], err)
 	}
-	if errors.Is(err, errUndone) {
+	if errors.Is(err, guard.ErrUndone) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard:", err)
 		if asJSON {
 			return printResult(cmd, args[0], trash.Result{Restored: []text.Name{}, Conflicts: []trash.Conflict{}})
@@ -56,13 +58,11 @@ func undo(cmd *cobra.Command, args []string, asJSON bool) error {
 	} else if err != nil {
 		return err
 	}
-	result, err := op.Undo(cmd.Context())
-	if err != nil && len(result.Restored) == 0 {
-		return cannotRestore("cannot undo", op, err)
+	result, err := t.Undo(cmd.Context(), op)
+	if err != nil {
+		return err
 	}
-	warnAll(cmd, []error{err})
-	guard.ForgetScratch()
-	return reportRestored(cmd, op, result, audit.Undone, asJSON)
+	return printRestored(cmd, op, result, "run: rmguard undo "+op.ID, asJSON)
 }
 
 // confirmIfOld asks a person at a terminal whether they mean an operation from a while ago.
@@ -81,19 +81,9 @@ func confirmIfOld(op *trash.Operation) error {
 	defer stop()
 	fmt.Fprintf(terminal, "Your latest command that can be undone ran %s:\n  %s\n", text.Ago(op.Time, time.Now()), audit.CommandLine(op.Argv, op.Cwd))
 	if err := terminal.Ask(ctx, "Undo it?"); err != nil {
-		return exitError{fmt.Errorf("%w; nothing was undone", err), guard.ExitCode(err)}
+		return exitError{fmt.Errorf("%w; nothing was undone", err), stopCode(ui.ForGuard(err))}
 	}
 	return nil
-}
-
-func cannotRestore(what string, op *trash.Operation, err error) error {
-	if errors.Is(err, trash.ErrNotFound) {
-		return refusal(fmt.Errorf("%s %s: another command has just undone or purged it", what, op.ID))
-	}
-	if errors.Is(err, trash.ErrReadOnly) {
-		err = fmt.Errorf("%w\nCopy its files out with: rmguard trash restore --to DIR %s", err, op.ID)
-	}
-	return fmt.Errorf("%s %s: %w", what, op.ID, err)
 }
 
 func printResult(cmd *cobra.Command, id string, r trash.Result) error {
@@ -103,18 +93,8 @@ func printResult(cmd *cobra.Command, id string, r trash.Result) error {
 	}{id, r})
 }
 
-// reportRestored logs and prints the result of an undo or a restore.
-func reportRestored(cmd *cobra.Command, op *trash.Operation, r trash.Result, outcome audit.Outcome, asJSON bool) error {
-	e := trashEvent(op, outcome)
-	e.Files, e.Bytes, e.Remains = r.Files, r.Bytes, r.Remains
-	for _, path := range r.Restored {
-		e.Targets = append(e.Targets, audit.Target{Kind: "restore", Path: path})
-	}
-	if len(r.Conflicts) > 0 {
-		e.Outcome, e.Reason = audit.Failed, text.Plural(int64(len(r.Conflicts)), "conflict")
-	}
-	logTrashEvent(cmd, op, e)
-
+// printRestored prints the result of an undo or a restore. again is how to finish it after a conflict.
+func printRestored(cmd *cobra.Command, op *trash.Operation, r trash.Result, again string, asJSON bool) error {
 	if asJSON {
 		if err := printResult(cmd, op.ID, r); err != nil {
 			return err
@@ -124,10 +104,10 @@ func reportRestored(cmd *cobra.Command, op *trash.Operation, r trash.Result, out
 		if len(r.Conflicts)+len(op.MissingFree) > 0 {
 			verb = "Restored only"
 		}
-		fmt.Fprintf(cmd.OutOrStdout(), "%s %s, from %s: %s\n", verb, text.Files(r.Files, r.Bytes), op.ID, shortLine(op.Argv))
+		fmt.Fprintf(cmd.OutOrStdout(), "%s %s, from %s: %s\n", verb, text.Files(r.Files, r.Bytes), op.ID, audit.ShortLine(op.Argv))
 	}
 	for _, note := range r.Notes {
-		warnAll(cmd, []error{errors.New(note)})
+		warn(cmd, errors.New(note))
 	}
 	if len(r.Conflicts) == 0 {
 		return nil
@@ -137,11 +117,7 @@ func reportRestored(cmd *cobra.Command, op *trash.Operation, r trash.Result, out
 	}
 	next := "See what the operation still holds with: rmguard trash show " + op.ID
 	if slices.ContainsFunc(r.Conflicts, func(c trash.Conflict) bool { return c.Taken }) {
-		again := "run this again,"
-		if outcome == audit.Undone {
-			again = "run: rmguard undo " + op.ID
-		}
 		next = "Move aside what is in the way and " + again + "\nor fetch the old files with: rmguard trash restore --to DIR " + op.ID + " PATH"
 	}
-	return refusal(fmt.Errorf("%s; nothing was overwritten. %s", e.Reason, next))
+	return refusal(fmt.Errorf("%s; nothing was overwritten. %s", text.Plural(int64(len(r.Conflicts)), "conflict"), next))
 }

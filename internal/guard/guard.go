@@ -1,139 +1,92 @@
-// Package guard is what happens between a call of rm or mv and its effect.
+// Package guard is the engine: it decides whether files may go, gets consent, and commits.
 //
-// A command that names nothing guarded goes to the real program, and nothing is written.
-// One that names something guarded and harms none of it gets GNU's answer from package act.
-// Any other is refused whole, or done through the trash once every
-// rule is satisfied, and is logged either way. Every doubt ends in a refusal.
+// A caller describes what it wants in a Request, and takes three steps:
+//
+//	decision := engine.Decide(request)                      // changes nothing
+//	permit, err := engine.Authorize(ctx, request, decision) // budgets, questions, passwords, approvals
+//	tx := permit.Begin(); tx.Commit(ctx, permit, executor); tx.Close(ctx)
+//
+// A request is refused whole, or done through the trash once every rule is satisfied, and is
+// logged either way. Every doubt ends in a refusal. Undo and purge go through a Trash.
+//
+// The engine knows no command line and no screen, and reads nothing from its own process.
 package guard
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
+	"sync"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
-	"github.com/rmguard/rmguard/internal/intercept/act"
-	"github.com/rmguard/rmguard/internal/intercept/original"
-	"github.com/rmguard/rmguard/internal/sys/interrupt"
-	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/parse/argv"
+	"github.com/rmguard/rmguard/internal/effect"
+	"github.com/rmguard/rmguard/internal/guard/auth"
+	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/policy"
-	"github.com/rmguard/rmguard/prompt"
 )
 
-// errReported ends a command whose errors have been printed.
-var errReported = errors.New("failed")
-
-// Run acts as tool, which is "rm" or "mv", and returns the exit code.
-func Run(tool string, args []string) int {
-	err := run(tool, args)
-	if err == nil {
-		return 0
-	}
-	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, tool+":", text.SafeLines(err.Error()))
-	}
-	return ExitCode(err)
+// An Engine applies a policy. It holds no state, so one serves any number of requests and callers.
+type Engine struct {
+	Policy *policy.Policy
+	// UI is needed for all but IsFree and Decide.
+	UI UI
 }
 
-// ExitCode returns the code for a command that the guard stopped with err.
-func ExitCode(err error) int {
-	if errors.Is(err, prompt.ErrInterrupted) {
-		return interrupt.ExitCode
-	}
-	return 1
+// A Request says who wants which effects, and as part of what.
+type Request struct {
+	Caller *account.Caller
+	Job    Job
+	Plan   *effect.Plan
+
+	// Replan, if set, plans the same work on the disk as it is by then. Consent counts only if nothing has changed.
+	Replan func() (*effect.Plan, error)
+	// AsksIfWriteProtected says that the executor has a question of its own about each such
+	// file, so that a folder with one in it cannot go in one rename.
+	AsksIfWriteProtected bool
+	// Remainder, if set, says that this is what an earlier request has left undone.
+	Remainder *Remainder
 }
 
-// maxAttempts bounds how often a command is judged again because its files keep changing.
-const maxAttempts = 100
-
-// A call is one start of rm or mv.
-type call struct {
-	program original.Program
-	args    []string
-	pol     *policy.Policy
-	// judged ends the watch for a stall.
-	judged func()
+// A Job is the command that a request comes from, as the log and the trash name it.
+type Job struct {
+	Argv []string
+	Cwd  string
+	// Env holds the variables that change what Argv means, for an approver.
+	Env map[string]string
 }
 
-func run(tool string, args []string) error {
-	c := call{args: args, judged: watchForStall(tool, args)}
-	defer c.judged()
-	var err error
-	if c.program, err = original.Find(tool); err != nil {
-		return err
-	}
-	cmd := c.program.Parse(args)
-	switch {
-	case len(cmd.Operands) == 0:
-		return c.program.Exec(args)
-	case cmd.Info:
-		return c.program.Exec(cmd.Options)
-	}
-	if c.pol, err = policy.Load(os.Getenv); err != nil {
-		return err
-	}
-	disk := c.pol.OnDisk()
-	if paths, free := plan.Free(cmd, disk); free {
-		markScratch(cmd, paths, disk)
-		c.judged()
-		return c.program.Do(cmd)
-	}
-	return c.dispatch(cmd, disk, 1)
+// NewEvent starts the log event of a job.
+func (j Job) NewEvent(c *account.Caller) audit.Event { return audit.New(c, j.Argv, j.Cwd) }
+
+// A UI is how the engine reaches the person.
+type UI interface {
+	// Confirm shows what would be lost, and returns nil if the person agrees. shown is how much they saw.
+	// Its error is or wraps ErrNoTerminal, ErrCancelled or ErrInterrupted.
+	Confirm(ctx context.Context, q Question) (shown effect.Amount, err error)
+	// OpenTerminal opens the person's terminal, on which the system asks for a password.
+	OpenTerminal() (*os.File, error)
+	// Stopped says that a request will touch nothing. It comes before that is logged.
+	Stopped()
+	// Warn tells of a problem that does not end the work.
+	Warn(err error)
 }
 
-// dispatch plans cmd, and gives it to the real program, to its stand-in or to the guard.
-func (c call) dispatch(cmd argv.Command, disk *policy.Disk, attempt int) error {
-	p, err := makePlan(doubted(cmd), "", disk)
-	if err != nil {
-		return fmt.Errorf("%w\nNothing was touched", err)
-	}
-	free := len(p.Hits()) == 0 && touchedTrash(p, c.pol) == ""
-	spareStores(p, c.pol)
-	if free {
-		markScratch(cmd, destroyedBy(p), disk)
-	}
-	c.judged()
-	switch {
-	case free && len(p.Withheld) == 0 && attempt == 1:
-		cmd.Args, cmd.Operands = p.Command.Args, p.Command.Operands
-		return c.program.Do(cmd)
-	case cmd.Invalid || (cmd.Recent && !c.program.Accepts(cmd.Options)):
-		return usageError(c.program, cmd)
-	}
-	ctx, stop := interrupt.Context(cmd.Tool)
-	defer stop()
-	if !free {
-		avoidDeadShares(cmd.Tool, p.Effects)
-		guarded := command{newSession(ctx, p, c.pol, append([]string{cmd.Tool}, c.args...)), c.program}
-		return guarded.run(nil)
-	}
-	outcome := act.RunUnkept(ctx, p, act.Options{Program: c.program, MayChange: attempt < maxAttempts})
-	switch {
-	case ctx.Err() != nil:
-		return prompt.ErrInterrupted
-	case len(outcome.Changed) > 0:
-		err = c.dispatch(remainder(p.Command, outcome.Changed), c.pol.OnDisk(), attempt+1)
-	}
-	if err == nil && outcome.Failed {
-		return errReported
-	}
-	return err
+// A Question is what a person is asked to confirm.
+type Question struct {
+	Plan     *effect.Plan
+	Decision Decision
+	// Notes say why no budget covers it.
+	Notes []string
 }
 
-// doubted makes a usage error plan as an unknown option does. Another release
-// of the real program might go ahead, so it gets no guarded operand.
-func doubted(cmd argv.Command) argv.Command {
-	if cmd.Invalid {
-		cmd.Unknown = slices.Concat(cmd.Unknown, cmd.Options)
-	}
-	return cmd
-}
+// The ways in which a question gets no yes.
+var (
+	ErrNoTerminal  = errors.New("no terminal")
+	ErrCancelled   = errors.New("cancelled")
+	ErrInterrupted = auth.ErrInterrupted
+)
 
-func usageError(program original.Program, cmd argv.Command) error {
-	if !cmd.Invalid {
-		return program.Exec(cmd.Options) // which names the option that it lacks
-	}
-	return fmt.Errorf("%s\nTry '%s --help' for more information.", cmd.Problem, cmd.Tool) //nolint:staticcheck // GNU's words
+// Person describes a user to the policy. Groups are looked up only if a rule names one.
+func Person(c *account.Caller, u account.User) policy.Person {
+	return policy.Person{Name: u.Name, UID: u.UID, Groups: sync.OnceValue(func() []string { return c.GroupNames(u) })}
 }

@@ -2,57 +2,59 @@ package guard
 
 import (
 	"context"
-	"os"
+	"errors"
+	"fmt"
+	"io/fs"
 	"slices"
+	"sync/atomic"
+	"time"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
+	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
 )
 
-// AllowPurge obtains what the rules ask for before files are purged ahead of
-// their time. It is the same as for their removal, except that no budget covers it.
-// It returns the approvers' names; a refusal has been logged.
-func AllowPurge(ctx context.Context, purges []trash.Purge, pol *policy.Policy) ([]string, error) {
-	p, unruled := purgePlan(purges, pol)
-	if len(p.Effects) == 0 {
-		return nil, nil // moves alone: nothing is lost but the record
-	}
-	s := newSession(ctx, p, pol, append([]string{"rmguard"}, os.Args[1:]...))
-	s.view.Irreversible = "a purge deletes for good"
-	s.view.Headline = "rmguard would purge " + text.Word(p.Effects[0].Name)
-	if more := int64(len(p.Effects) - 1); more > 0 {
-		s.view.Headline += " and " + text.Count(more) + " more"
-	}
-	s.view.Headline += " from the trash early"
-	s.view.Word = "purge"
-	if len(purges) == 1 {
-		s.event.Operation = purges[0].Op.ID
-	}
-	due := slices.DeleteFunc(slices.Clone(s.hits), func(h policy.Hit) bool {
-		d := h.Demand(s.who)
-		return d.Waived && d.Budget == nil
-	})
-	if len(due) == 0 && !unruled {
-		return nil, nil
-	}
-	if err := s.consent(due, func() error { return nil }); err != nil {
-		return nil, s.logStopped(err)
-	}
-	return s.event.Approvers, nil
+// A PurgePermit is a list of purges that may go ahead.
+type PurgePermit struct {
+	trash     Trash
+	purges    []trash.Purge
+	approvers []string
 }
 
-// purgePlan describes a purge as the rm of the files in the trash, under the rules for where they came from.
-// unruled is set if no rule of this policy speaks for one of the operations.
-func purgePlan(purges []trash.Purge, pol *policy.Policy) (_ *plan.Plan, unruled bool) {
-	p, disk := &plan.Plan{}, pol.OnDisk()
-	p.Cwd, _ = fsys.Resolve(".")
-	args := []string{"-r", "--"}
+// AuthorizePurge obtains what the rules ask for before files are purged ahead of their time. That is the same as
+// for their removal, except that no budget covers it. It takes the whole policy, which is loaded only then.
+func (t Trash) AuthorizePurge(ctx context.Context, purges []trash.Purge, loadPolicy func() (*policy.Policy, error)) (PurgePermit, error) {
+	early := slices.DeleteFunc(slices.Clone(purges), func(p trash.Purge) bool { return p.Op.IsDue(time.Now()) || len(p.Pieces) == 0 })
+	if len(early) == 0 {
+		return PurgePermit{t, purges, nil}, nil
+	}
+	pol, err := loadPolicy()
+	if err != nil {
+		return PurgePermit{}, err
+	}
+	plan, lacksRule := planPurge(early, pol)
+	plan.Cwd = t.Job.Cwd
+	p := Engine{pol, t.UI}.newPermit(Request{Caller: t.Caller, Job: t.Job, Plan: plan}, Decision{Hits: plan.Hits(), Disposal: DeleteFromTrash})
+	if len(early) == 1 {
+		p.event.Operation = early[0].Op.ID
+	}
+	if required := slices.Concat(sortByDemand(p.Hits, p.who)); len(required) > 0 || lacksRule {
+		if err := p.getConsent(ctx, required); err != nil {
+			return PurgePermit{}, UnmetError{p.stop(err)}
+		}
+	}
+	return PurgePermit{t, purges, p.event.Approvers}, nil
+}
+
+// planPurge describes a purge as the removal of the files in the trash, under the rules for where they came from.
+// lacksRule is set if no rule of this policy speaks for one of the operations.
+func planPurge(purges []trash.Purge, pol *policy.Policy) (p *effect.Plan, lacksRule bool) {
+	p, disk := &effect.Plan{Program: "rmguard"}, pol.OnDisk()
 	for _, purge := range purges {
-		first, taken := len(p.Effects), map[string]int{}
+		hasRule, taken := false, map[string]int{}
 		for _, piece := range purge.Pieces {
 			path, origin := purge.Location(piece), piece.RulePath()
 			st, _ := fsys.Lstat(path) // a squashed root cannot look, and is asked all the same
@@ -63,15 +65,66 @@ func purgePlan(purges []trash.Purge, pol *policy.Policy) (_ *plan.Plan, unruled 
 			if taken[dir]++; taken[dir] == 2 {
 				hits = slices.Concat(hits, disk.SweepHits(dir), pol.SweepHits(dir))
 			}
-			p.Effects = append(p.Effects, plan.Effect{Kind: plan.Remove, Path: path, Name: piece.Path, Stat: st, Hits: rulesOf(hits), Operand: len(args) - 2})
-			args = append(args, path)
+			hasRule = hasRule || len(hits) > 0
+			p.Effects = append(p.Effects, effect.Effect{Kind: effect.Remove, Path: path, Name: piece.Path, Stat: st, Hits: onePerRule(hits), Operand: len(p.Effects)})
 		}
-		own := p.Effects[first:]
-		ruled := slices.ContainsFunc(own, func(e plan.Effect) bool { return len(e.Hits) > 0 })
-		if len(own) > 0 && !ruled && !purge.Op.IsIndependentCopy() {
-			unruled = true
+		if !hasRule && !purge.Op.IsIndependentCopy() {
+			lacksRule = true
 		}
 	}
-	p.Command = argv.Parse("rm", args, nil)
-	return p, unruled
+	return p, lacksRule
+}
+
+// Commit deletes for good, logs, and adds each file to progress. It returns what it
+// has deleted, which may be less than was permitted: another command can come first.
+func (pp PurgePermit) Commit(ctx context.Context, progress *atomic.Int64) (purged []trash.Purge, failures []error) {
+	t := pp.trash
+	for _, p := range pp.purges {
+		if ctx.Err() != nil {
+			break
+		}
+		before := progress.Load()
+		done, err := p.Run(ctx, progress)
+		if errors.Is(err, trash.ErrNotFound) {
+			if !p.Op.IsClosed() {
+				t.UI.Warn(fmt.Errorf("%s was left alone: another command has just undone or purged it", p.Op.ID))
+			}
+			continue
+		}
+		if err == nil && len(p.Op.Missing) > 0 && p.Named {
+			err = fmt.Errorf("the rest of it went to %s, which has been moved or is out of reach", text.Line(p.Op.Missing))
+		}
+		if errors.Is(err, fs.ErrPermission) && t.Caller.EUID != 0 {
+			err = fmt.Errorf("%w\nWhat is left belongs to others; root's purge will finish it", err)
+		}
+		if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", p.Op.ID, err))
+		}
+		done.Whole = done.Whole && err == nil && len(p.Op.Missing) == 0
+		didSomething := len(done.Pieces) > 0 || done.Whole
+		if didSomething {
+			purged = append(purged, done)
+		}
+		if done.Whole && p.Op.IsDamaged() && !p.Named {
+			t.UI.Warn(fmt.Errorf("purged %s, whose record was damaged", p.Op.ID))
+		}
+		if p.Op.Version != 0 && (didSomething || err != nil) {
+			pp.log(done, progress.Load()-before, err)
+		}
+	}
+	return purged, failures
+}
+
+// log logs what a purge has deleted. If it failed, that is only known to be so many files.
+func (pp PurgePermit) log(done trash.Purge, deleted int64, failure error) {
+	e := pp.trash.newEvent(done.Op, audit.Purged)
+	e.Approvers, e.Remains = pp.approvers, !done.Whole || done.Op.Copy
+	e.Files, e.Bytes = done.Size()
+	for _, piece := range done.Pieces {
+		e.Targets = append(e.Targets, audit.Target{Kind: "purge", Path: text.Name(piece.Path)})
+	}
+	if failure != nil {
+		e.Outcome, e.Reason, e.Files, e.Partial = audit.Failed, text.Cause(failure), deleted, true
+	}
+	pp.trash.log(done.Op, e)
 }

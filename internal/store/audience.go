@@ -83,7 +83,8 @@ func (a *Audience) canList(dir string) bool {
 		case d.mode&(group|others) == group|others:
 			return true
 		}
-		return p.mode&0o001 == 0 && d.mode&group == group && d.gid == p.gid && d.acl == p.acl
+		sameGroup := d.gid == p.gid && d.acl == p.acl
+		return p.mode&0o001 == 0 && d.mode&group == group && sameGroup
 	})
 }
 

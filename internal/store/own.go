@@ -19,8 +19,9 @@ const namesToTry = 8
 // ErrTaken says that a name holds something other than the caller's record.
 var ErrTaken = errors.New("its name is taken by someone else's file")
 
-// PrivateFile describes a file that one account keeps in a folder shared with others.
-type PrivateFile struct {
+// OwnFile describes a file that one account keeps in a folder shared with others.
+type OwnFile struct {
+	UID uint32
 	// Name is tried first, then Name.1, Name.2 and so on, past whatever others have put there.
 	Name string
 	Perm uint32
@@ -31,7 +32,7 @@ type PrivateFile struct {
 
 // OpenOwnFile opens the caller's file in dir for reading and writing, and makes it
 // if need be. It never opens a link, a FIFO or a file that others can write.
-func OpenOwnFile(dir int, own PrivateFile, flags int) (*os.File, error) {
+func OpenOwnFile(dir int, own OwnFile, flags int) (*os.File, error) {
 	for i := range namesToTry {
 		name := own.Name
 		if i > 0 {
@@ -44,7 +45,7 @@ func OpenOwnFile(dir int, own PrivateFile, flags int) (*os.File, error) {
 	return nil, ErrTaken
 }
 
-func (o PrivateFile) open(dir int, name string, flags int) (*os.File, error) {
+func (o OwnFile) open(dir int, name string, flags int) (*os.File, error) {
 	f, _, createErr := fsys.OpenFileAt(dir, name, flags|unix.O_CREAT|unix.O_EXCL, o.Perm)
 	if createErr == nil {
 		_ = f.Chmod(os.FileMode(o.Perm)) // undoes the umask, where the file system has modes
@@ -52,7 +53,10 @@ func (o PrivateFile) open(dir int, name string, flags int) (*os.File, error) {
 	}
 	st, err := fsys.LstatAt(dir, name)
 	// Another NFS client may have just made it, and sets its mode in a second call.
-	for tries := 0; errors.Is(createErr, unix.EEXIST) && tries < 20 && (err != nil || o.isBeingMade(st)); tries++ {
+	for tries := 0; errors.Is(createErr, unix.EEXIST) && tries < 20; tries++ {
+		if err == nil && !o.isBeingMade(st) {
+			break
+		}
 		time.Sleep(time.Duration(tries) * 5 * time.Millisecond)
 		fsys.RefreshAt(dir, ".")
 		fsys.RefreshAt(dir, name)
@@ -76,12 +80,16 @@ func (o PrivateFile) open(dir int, name string, flags int) (*os.File, error) {
 	return f, nil
 }
 
-func (o PrivateFile) isBeingMade(st fsys.Stat) bool {
+func (o OwnFile) isBeingMade(st fsys.Stat) bool {
 	return o.fits(st) && st.Size == 0 && st.Mode&0o600 != 0o600
 }
 
-func (o PrivateFile) fits(st fsys.Stat) bool {
-	return st.IsRegular() && st.Nlink == 1 && st.Mode&0o066&^o.Perm == 0 && WrittenOnlyBy(st, uint32(os.Geteuid()))
+func (o OwnFile) fits(st fsys.Stat) bool {
+	tooOpen := st.Mode&0o066&^o.Perm != 0
+	if !st.IsRegular() || st.Nlink != 1 || tooOpen {
+		return false
+	}
+	return WrittenOnlyBy(st, o.UID)
 }
 
 // OwnedBy reports whether the file is uid's, counting a squashed root's files as root's.

@@ -1,116 +1,107 @@
-// Package store finds and opens the folders in which rmguard keeps a tree's
-// trash, log and other shared records.
+// Package store says where records live. It chooses, finds and opens the folders in which
+// rmguard keeps a tree's trash, log, budgets and other shared records.
 //
 // Everyone who can write a tree can write its store, so nothing in one is
 // trusted: it is opened without following links, and a file speaks only for its owner.
 package store
 
 import (
-	"context"
 	"errors"
-	"math"
-	"os"
-	"path/filepath"
 	"slices"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
-	"github.com/rmguard/rmguard/internal/sys/mounts"
-	"github.com/rmguard/rmguard/internal/sys/reserved"
-	"github.com/rmguard/rmguard/internal/sys/walk"
 )
 
-// In returns the shared store and the caller's personal one in dir, where they exist.
-func In(dir string) []string {
-	var found []string
-	for _, name := range []string{reserved.Store, reserved.PersonalStore(uint32(os.Geteuid()))} {
-		if st, err := fsys.Lstat(fsys.Join(dir, name)); err == nil && st.IsDir() {
-			found = append(found, fsys.Join(dir, name))
-		}
-	}
-	return found
+// Open opens the store at path, which must not be a link.
+func Open(path string) (int, error) { return open(path, fsys.OpenDirAt) }
+
+// Make is Open that makes a missing store, open to the same people as the folder that holds it.
+func Make(c *account.Caller, path string) (int, error) {
+	return open(path, func(parent int, name string) (int, error) { return openOrMakeShared(c, parent, name) })
 }
 
-// Discover returns every store beneath root, by walking it. It stays out of
-// snapshot folders, whose stores are read-only copies.
-func Discover(ctx context.Context, root string) []string { return DiscoverNear(ctx, root, math.MaxInt) }
-
-// DiscoverNear is Discover for the stores of folders at most depth levels beneath root.
-func DiscoverNear(ctx context.Context, root string, depth int) []string {
-	found, _ := Explore(ctx, root, depth)
-	return found
-}
-
-// Explore is DiscoverNear that also returns the folders that were closed to the caller.
-func Explore(ctx context.Context, root string, depth int) (found, closed []string) {
-	var mu sync.Mutex
-	note := func(list *[]string, d *walk.Dir[struct{}]) {
-		mu.Lock()
-		defer mu.Unlock()
-		*list = append(*list, d.Path())
-	}
-	// Even a stat of a dead mount's top would hang.
-	dead := map[string]bool{}
-	for _, m := range mounts.Load().Beneath(root) {
-		if m.Remote && fsys.Reachable(m.Point) != nil {
-			dead[m.Point] = true
-		}
-	}
-	_ = walk.Walk(ctx, []string{root}, walk.Visitor[struct{}]{
-		NamesOnly: true,
-		Avoid:     func(d *walk.Dir[struct{}], name string) bool { return len(dead) > 0 && dead[fsys.Join(d.Path(), name)] },
-		Enter: func(d *walk.Dir[struct{}]) bool {
-			if reserved.IsStore(d.Name) || (d.Parent == nil && reserved.IsStore(filepath.Base(d.Name))) {
-				note(&found, d)
-				return false
-			}
-			return d.Depth <= depth && !reserved.IsName(d.Name) && !reserved.IsSnapshots(d.Name)
-		},
-		Error: func(d *walk.Dir[struct{}], _ string, err error) {
-			if errors.Is(err, unix.EACCES) {
-				note(&closed, d)
-			}
-		},
-	})
-	slices.Sort(found)
-	slices.Sort(closed)
-	return found, slices.Compact(closed)
-}
-
-// Open opens the store at path, which must not be a link. With create it makes
-// a missing one, open to the same people as the folder that holds it.
-func Open(path string, create bool) (int, error) {
+func open(path string, openAt func(parent int, name string) (int, error)) (int, error) {
 	dir, name := fsys.Split(path)
 	parent, err := fsys.OpenPath(dir)
 	if err != nil {
 		return -1, err
 	}
 	defer fsys.Close(parent)
-	return openShared(parent, name, create)
+	return openAt(parent, name)
 }
 
-// OpenFolder opens a folder of a store that its writers share, such as "log". With
-// create it makes the folder, and the store too.
-func OpenFolder(path, name string, create bool) (int, error) {
-	store, err := Open(path, create)
+// OpenFolder opens a folder of a store that its writers share, such as "log".
+func OpenFolder(path, name string) (int, error) {
+	store, err := Open(path)
 	if err != nil {
 		return -1, err
 	}
 	defer fsys.Close(store)
-	return openShared(store, name, create)
+	return fsys.OpenDirAt(store, name)
 }
 
-func openShared(parent int, name string, create bool) (int, error) {
+// MakeFolder is OpenFolder that makes the folder, and the store too.
+func MakeFolder(c *account.Caller, path, name string) (int, error) {
+	store, err := Make(c, path)
+	if err != nil {
+		return -1, err
+	}
+	defer fsys.Close(store)
+	return openOrMakeShared(c, store, name)
+}
+
+func openOrMakeShared(c *account.Caller, parent int, name string) (int, error) {
 	fd, err := fsys.OpenDirAt(parent, name)
-	if !create || !errors.Is(err, unix.ENOENT) {
+	if !errors.Is(err, unix.ENOENT) {
 		return fd, err
 	}
-	if err := makeShared(parent, name); err != nil && !errors.Is(err, unix.EEXIST) {
-		return -1, err
-	} else if err != nil {
+	if err := makeShared(c.ActingUID(), parent, name); errors.Is(err, unix.EEXIST) {
 		fsys.RefreshAt(parent, ".") // another NFS client has just made it
+	} else if err != nil {
+		return -1, err
 	}
 	return fsys.OpenDirAt(parent, name)
+}
+
+// makeShared makes a directory with its parent's access and the sticky bit, so
+// that people can add to it but not remove each other's files.
+func makeShared(uid uint32, parent int, name string) error {
+	like, err := fsys.Fstat(parent)
+	if err != nil {
+		return err
+	}
+	mode := like.Mode&(0o777|unix.S_ISGID) | 0o700 | unix.S_ISVTX
+	// The mode is right from the start, for a colleague who arrives in the same instant.
+	if err := fsys.MkdirExact(parent, name, mode); err != nil {
+		return err
+	}
+	fd, err := fsys.OpenDirAt(parent, name)
+	if err != nil {
+		return err
+	}
+	defer fsys.Close(fd)
+	made, err := fsys.Fstat(fd)
+	if err != nil || made.UID != uid || made.Nlink > 2 {
+		return err
+	}
+	owner := -1
+	if uid == 0 {
+		owner = int(like.UID)
+	}
+	// Someone outside the group cannot hand the folder to it, and a file system
+	// may have no owners. Either way the folder still serves its maker.
+	_ = unix.Fchown(fd, owner, int(like.GID))
+	_ = unix.Fchmod(fd, mode)
+	return nil
+}
+
+// In returns the shared store and the caller's personal one in dir, where they exist.
+func In(c *account.Caller, dir string) []string {
+	return slices.DeleteFunc(PathsIn(c, []string{dir}), func(path string) bool {
+		st, err := fsys.Lstat(path)
+		return err != nil || !st.IsDir()
+	})
 }

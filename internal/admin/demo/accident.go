@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/ui/preview"
 	"github.com/rmguard/rmguard/internal/ui/typed"
@@ -41,12 +43,14 @@ func (s studio) printAccident(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	a, err := guard.Assess(cmd, cwd, pol)
+	inv, err := plan.Make(cmd, cwd, pol.OnDisk())
 	if err != nil {
 		return err
 	}
-	live := preview.Start(ctx, []*plan.Plan{a.Plan}, preview.Options{
-		Policy: pol, Keep: a.Keep, Irreversible: a.Irreversible, Typed: typed.ExplainLine(accident, cwd, cmd),
+	caller := account.Self()
+	d := guard.Engine{Policy: pol}.Decide(guard.Request{Caller: caller, Plan: &inv.Plan})
+	live := preview.Start(ctx, []*effect.Plan{&inv.Plan}, preview.Options{
+		Caller: caller, Policy: pol, Keep: d.Keep, Irreversible: d.WhyPermanent(), Typed: typed.ExplainLine(accident, cwd, cmd),
 	})
 	defer live.Stop()
 	p := live.Final(ctx)

@@ -20,7 +20,7 @@ type Usage struct {
 
 func trashProbe(caller *account.Caller, pol *policy.Policy) probe {
 	return probe{Trash, "the trash", func(ctx context.Context) []Check {
-		stores, problems := trash.Usage(ctx, pol)
+		stores, problems := trash.Usage(ctx, caller, pol)
 		var checks []Check
 		for _, problem := range problems {
 			checks = append(checks, fail("the trash cannot be read: "+text.Safe(problem.Error()), "mend its owner and mode, or use the rmguard that wrote it"))

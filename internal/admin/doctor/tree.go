@@ -7,18 +7,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
 
-func treeProbes(pol *policy.Policy) []probe {
+func treeProbes(caller *account.Caller, pol *policy.Policy) []probe {
 	var probes []probe
 	for _, rule := range configuredRules(pol) {
 		// A Disk answers one question at a time, so each rule has its own.
-		probes = append(probes, probe{Tree, rule.Path, func(context.Context) []Check { return checkRule(rule, pol.OnDisk()) }})
+		probes = append(probes, probe{Tree, rule.Path, func(context.Context) []Check { return checkRule(caller, rule, pol.OnDisk()) }})
 	}
 	// A glob passes over a dead share in silence, so those that a rule reaches are asked one by one.
 	for _, m := range mounts.Load().Beneath("/") {
@@ -39,7 +40,7 @@ func checkShare(m mounts.Mount) []Check {
 	return nil
 }
 
-func checkRule(rule *policy.Rule, disk *policy.Disk) []Check {
+func checkRule(caller *account.Caller, rule *policy.Rule, disk *policy.Disk) []Check {
 	name := fmt.Sprintf("%s (%s)", text.Word(rule.Path), text.Safe(rule.Source.String()))
 	roots := disk.Roots(rule)
 	if len(roots) == 0 {
@@ -55,7 +56,7 @@ func checkRule(rule *policy.Rule, disk *policy.Disk) []Check {
 	var checks []Check
 	unwritable := 0
 	for _, root := range roots {
-		switch _, err := trash.Reachable(rule, root); {
+		switch _, err := store.ForTree(caller, rule, root); {
 		case err == nil:
 		case rule.Trash == "" && !removable(root):
 			unwritable++

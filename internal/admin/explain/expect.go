@@ -110,7 +110,7 @@ func person(name string, groups []string) policy.Person {
 	p := UnknownUser(name)
 	if name != "" {
 		if u, ok := account.Lookup(name); ok {
-			p = guard.Person(u)
+			p = guard.Person(account.Self(), u)
 		}
 	}
 	if groups != nil {

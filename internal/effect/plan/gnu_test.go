@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/parse/argv"
@@ -53,8 +54,8 @@ func TestWhateverGNUTakesIsInThePlan(t *testing.T) {
 				continue
 			}
 			taken++
-			if !slices.ContainsFunc(p.Effects, func(e plan.Effect) bool {
-				return fsys.Within(path, e.Path) && (e.Kind != plan.Empty || path != e.Path)
+			if !slices.ContainsFunc(p.Effects, func(e effect.Effect) bool {
+				return fsys.Within(path, e.Path) && (e.Kind != effect.Empty || path != e.Path)
 			}) {
 				t.Errorf("seed %d: %s %q took %q, which is not in the plan", seed, s.Tool, s.Args, strings.TrimPrefix(path, cwd))
 			}

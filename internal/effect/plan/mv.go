@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/parse/argv"
 )
@@ -69,7 +71,7 @@ func (b *builder) mv() {
 	for i, pair := range pairs {
 		before := len(b.Effects)
 		m.pair(i, pair)
-		if slices.ContainsFunc(b.Effects[before:], func(e Effect) bool { return len(e.Hits) > 0 }) {
+		if slices.ContainsFunc(b.Effects[before:], func(e effect.Effect) bool { return len(e.Hits) > 0 }) {
 			continue
 		}
 		// The destination counts even where it is vacant: a file may arrive there first.
@@ -105,16 +107,17 @@ func (m *mover) move(i int, source file, dest, to string) {
 	if exists && !justArrived && m.leftAlone(source, old, dest) {
 		return
 	}
-	m.add(Move, source, to, i)
+	m.add(effect.Move, source, to, i)
 	added := &m.Effects[len(m.Effects)-1]
-	added.Replaces = len(added.Hits) == 0 && exists && !justArrived && !cmd.Exchange && source.path != to
+	nameInUse := exists && !justArrived && source.path != to
+	added.Replaces = len(added.Hits) == 0 && nameInUse && !cmd.Exchange
 	switch {
 	case cmd.Exchange && exists:
-		m.add(Move, old, source.path, i)
+		m.add(effect.Move, old, source.path, i)
 	case cmd.Backup != argv.BackupNone && (exists || justArrived):
 		m.backUp(i, old, dest, to)
 	case exists && !justArrived:
-		m.add(Overwrite, old, "", i)
+		m.add(effect.Overwrite, old, "", i)
 	}
 	m.arrived[to] = source
 	m.detours = m.detours || source.stat.IsDir() || source.stat.IsLink()
@@ -147,7 +150,7 @@ func (m *mover) backUp(i int, old file, dest, to string) {
 	backup, listed := BackupName(m.Command, m.spelt(dir), name)
 	if old.path != "" {
 		physical, _ := fsys.Split(to)
-		m.add(Move, old, fsys.Join(physical, backup), i)
+		m.add(effect.Move, old, fsys.Join(physical, backup), i)
 	}
 	places := []string{fsys.Join(dir, backup)}
 	if m.intoFolder && !listed {
@@ -156,10 +159,56 @@ func (m *mover) backUp(i int, old file, dest, to string) {
 	last := ""
 	for _, place := range places {
 		if f, ok := m.find(place); ok && f.path != last {
-			m.add(Overwrite, f, "", i)
+			m.add(effect.Overwrite, f, "", i)
 			last = f.path
 		} else if !ok {
 			m.spare(i, place)
 		}
 	}
+}
+
+const nameMax = 255
+
+// BackupName returns the name that mv gives to the file name of dir before it
+// replaces it, and whether it listed dir to choose.
+func BackupName(cmd argv.Command, dir, name string) (backup string, listed bool) {
+	backup = name + cmd.Suffix
+	if cmd.Backup == argv.BackupSimple {
+		return backup, false
+	}
+	var names []string
+	fd, err := fsys.OpenDir(dir)
+	if err == nil {
+		names, _ = fsys.Names(fd)
+		fsys.Close(fd)
+	}
+	highest := ""
+	for _, other := range names {
+		rest, isBackup := strings.CutPrefix(other, name+".~")
+		digits, closed := strings.CutSuffix(rest, "~")
+		isNumber := digits != "" && digits[0] != '0' && strings.Trim(digits, "0123456789") == ""
+		if !isBackup || !closed || !isNumber {
+			continue
+		}
+		if cmp.Or(len(digits)-len(highest), strings.Compare(digits, highest)) > 0 {
+			highest = digits
+		}
+	}
+	if cmd.Backup == argv.BackupNumbered || highest != "" {
+		backup = name + ".~" + successor(highest) + "~"
+	}
+	if len(backup) > nameMax {
+		backup = name[:min(len(name), nameMax-1)] + "~"
+	}
+	return backup, err == nil
+}
+
+// successor adds one to a decimal number of any length, as mv does.
+func successor(digits string) string {
+	head := strings.TrimRight(digits, "9")
+	zeros := strings.Repeat("0", len(digits)-len(head))
+	if head == "" {
+		return "1" + zeros
+	}
+	return head[:len(head)-1] + string(head[len(head)-1]+1) + zeros
 }

@@ -7,58 +7,25 @@ package plan
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/parse/argv"
 	"github.com/rmguard/rmguard/policy"
 )
 
-// Kind is what happens to a path.
-type Kind int
-
-// The kinds of effect.
-const (
-	Remove    Kind = iota // with all beneath it
-	Empty                 // all beneath it goes and it stays, as with rm -r link/
-	Move                  // it leaves its place for To
-	Overwrite             // another file takes its name
-)
-
-func (k Kind) String() string { return [...]string{"remove", "empty", "move", "overwrite"}[k] }
-
-// Effect is one thing that a command does to an existing file.
-type Effect struct {
-	Kind Kind
-	// Path and To are absolute, and only their last name can be a link.
-	Path, To string
-	Stat     fsys.Stat
-	Hits     []policy.Hit
-	// Operand is the index of the operand that causes it; for mv, of the source.
-	Operand int
-	// Replaces marks the move of a free file to a name that is in use. What is
-	// at stake, and counted, is only the file that has the name now.
-	Replaces bool
-	// Name, if set, is the path under which people know the file, which is in the trash.
-	Name string
-}
-
-// Sweep is a guarded folder whose visible entries the command names, all of them.
-type Sweep struct {
-	Dir     string
-	Entries int
-	Hits    []policy.Hit
-}
-
-// Plan is a command's effects, in order.
-type Plan struct {
+// An Invocation is one call of rm or mv, with what it would do.
+type Invocation struct {
+	effect.Plan
 	Command argv.Command
-	Cwd     string // empty if it has been deleted
-	Effects []Effect
-	Sweeps  []Sweep
 	// Withheld holds the operands that name something guarded on which GNU's program has no effect,
 	// because it refuses, skips or finds nothing there. Another program, or the same one a moment
 	// later, might destroy it, so the real program never gets them.
@@ -75,11 +42,71 @@ type Folder struct {
 
 // Make plans cmd as run in cwd, or in the process's own folder if cwd is empty.
 // It fails when it cannot tell where an operand is.
-func Make(cmd argv.Command, cwd string, disk *policy.Disk) (*Plan, error) {
+//
+// Under rules that never ask, it leaves out the operands in a store, which a script's
+// find or glob names in passing, unless there are no others.
+func Make(cmd argv.Command, cwd string, disk *policy.Disk) (*Invocation, error) {
+	inv, err := build(cmd, cwd, disk)
+	if err != nil || len(cmd.Unknown) > 0 || cmd.Invalid {
+		return inv, err
+	}
+	stored := inv.operandsInStores()
+	if len(stored) == 0 {
+		return inv, nil
+	}
+	hasOthers := slices.ContainsFunc(inv.Effects, func(e effect.Effect) bool { return !stored[e.Operand] })
+	mayAsk := slices.ContainsFunc(inv.Hits(), func(h policy.Hit) bool { return h.Rule.Require != policy.None })
+	if !hasOthers || mayAsk {
+		return inv, nil
+	}
+	var others []string
+	for i, operand := range Sources(cmd) {
+		if !stored[i] {
+			others = append(others, operand)
+		}
+	}
+	return build(WithSources(cmd, others), cwd, disk)
+}
+
+func (inv *Invocation) operandsInStores() map[int]bool {
+	stored := map[int]bool{}
+	for _, e := range inv.Effects {
+		if len(e.Hits) > 0 && e.Kind != effect.Overwrite && reserved.InStore(e.Path, true) {
+			stored[e.Operand] = true
+		}
+	}
+	return stored
+}
+
+// Sources returns the operands of cmd, without an mv's destination.
+func Sources(cmd argv.Command) []string {
+	if cmd.Tool == "mv" && cmd.TargetDir == "" {
+		return cmd.Operands[:len(cmd.Operands)-1]
+	}
+	return cmd.Operands
+}
+
+// SourcesAt returns the operands with these indexes.
+func (inv *Invocation) SourcesAt(indexes []int) (sources []string) {
+	for _, i := range indexes {
+		sources = append(sources, inv.Command.Operands[i])
+	}
+	return sources
+}
+
+// WithSources returns cmd for other Sources.
+func WithSources(cmd argv.Command, sources []string) argv.Command {
+	cmd.Operands = slices.Concat(sources, cmd.Operands[len(Sources(cmd)):])
+	cmd.Args = slices.Concat(cmd.Options, []string{"--"}, cmd.Operands)
+	return cmd
+}
+
+func build(cmd argv.Command, cwd string, disk *policy.Disk) (*Invocation, error) {
 	b := newBuilder(cmd, cwd, disk)
 	b.Cwd, _ = fsys.Resolve(cmp.Or(cwd, "."))
 	switch {
 	case len(cmd.Unknown) > 0:
+		b.UnknownOption = cmd.Unknown[0]
 		b.anything()
 	case cmd.Invalid && cmd.Tool == "mv" && len(cmd.Operands) == 2:
 		b.mv() // GNU's tries a plain rename before it checks the backup options
@@ -90,56 +117,144 @@ func Make(cmd argv.Command, cwd string, disk *policy.Disk) (*Plan, error) {
 		b.rm()
 	}
 	b.sweeps()
-	return &b.Plan, b.err
+	return &b.Invocation, b.err
 }
 
-// Hits returns the rules that the plan touches, each match and relation once.
-func (p *Plan) Hits() []policy.Hit {
-	var hits []policy.Hit
-	seen := map[policy.Hit]bool{}
-	add := func(more []policy.Hit) {
-		for _, h := range more {
-			if !seen[h] {
-				seen[h], hits = true, append(hits, h)
+type builder struct {
+	Invocation
+	disk    *policy.Disk
+	base    string            // what relative operands start from; empty for the process's folder
+	folders map[string]string // as spelt -> physical, or empty if there is none
+	// Of those folders, walked holds the ones whose links have been refreshed, confirmed the ones whose
+	// physical path an NFS server has confirmed, and neverStale the ones that are on no server with a tree.
+	walked, confirmed, neverStale map[string]bool
+	err                           error
+}
+
+func newBuilder(cmd argv.Command, cwd string, disk *policy.Disk) *builder {
+	return &builder{
+		Invocation: Invocation{Plan: effect.Plan{Program: cmd.Tool, OneFileSystem: cmd.OneFileSystem}, Command: cmd, Withheld: map[int]bool{}},
+		disk:       disk, base: cwd,
+		folders: map[string]string{}, walked: map[string]bool{}, confirmed: map[string]bool{}, neverStale: map[string]bool{},
+	}
+}
+
+// spelt returns operand in a form that this process can hand to the kernel.
+func (b *builder) spelt(operand string) string {
+	if operand == "" || operand[0] == '/' {
+		return operand
+	}
+	return fsys.Join(b.base, operand)
+}
+
+// unreachable reports whether the real command would fail on the same path.
+// Any other error, such as a lack of descriptors, says nothing about the path.
+func unreachable(err error) bool {
+	errno, _ := errors.AsType[unix.Errno](err)
+	switch errno {
+	case unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.ELOOP, unix.ENAMETOOLONG, unix.EINVAL, unix.EILSEQ:
+		return true
+	}
+	return false
+}
+
+// saw reports whether a look at operand succeeded, and fails the plan if it proved nothing.
+func (b *builder) saw(operand string, err error) bool {
+	if err != nil && !unreachable(err) {
+		b.fail(operand, err)
+	}
+	return err == nil
+}
+
+// fail keeps the first error that is not nil.
+func (b *builder) fail(operand string, err error) {
+	if b.err == nil && err != nil {
+		b.err = fmt.Errorf("cannot examine %s: %s", text.Quote(operand), text.Cause(err))
+	}
+}
+
+// resolve returns the physical path of a folder, if it exists.
+func (b *builder) resolve(dir string) (string, bool) {
+	path, known := b.folders[dir]
+	if !known {
+		var err error
+		if path, err = fsys.Resolve(b.spelt(dir)); err != nil {
+			if st, statErr := fsys.Follow(b.spelt(dir) + "/."); b.saw(dir, statErr) {
+				b.fail(dir, b.lostFolder(st, err))
+			}
+		}
+		b.folders[dir] = path
+	}
+	return path, path != ""
+}
+
+// name returns the physical path of the entry that operand names. The entry need not exist.
+func (b *builder) name(operand string) (string, bool) {
+	dir, name := fsys.Split(operand)
+	switch {
+	case operand == "":
+		return "", false
+	case isDot(name) || name == "":
+		return b.resolve(operand)
+	}
+	dir, ok := b.resolve(dir)
+	return fsys.Join(dir, name), ok
+}
+
+// A file is an existing file that an operand leads to.
+type file struct {
+	path string
+	stat fsys.Stat
+	// through is set when the operand is a link with a slash after it; path is then the link's target.
+	through bool
+}
+
+// find looks operand up as lstat does.
+func (b *builder) find(operand string) (file, bool) {
+	b.refresh(operand, true)
+	st, err := fsys.Lstat(b.spelt(operand))
+	if !b.saw(operand, err) {
+		return file{}, false
+	}
+	if bare := strings.TrimRight(operand, "/"); bare != operand && bare != "" {
+		if link, err := fsys.Lstat(b.spelt(bare)); b.saw(operand, err) && link.IsLink() {
+			path, ok := b.resolve(operand)
+			return file{path, st, true}, ok
+		}
+	}
+	path, ok := b.name(operand)
+	return file{path: path, stat: st}, ok
+}
+
+func (b *builder) add(kind effect.Kind, f file, to string, operand int) {
+	hits := b.disk.Hits(f.path)
+	if len(hits) == 0 && f.stat.IsDir() {
+		b.disk.RefreshBeneath(f.path)
+	}
+	b.Effects = append(b.Effects, effect.Effect{Kind: kind, Path: f.path, To: to, Stat: f.stat, Hits: hits, Operand: operand})
+}
+
+// anything plans a command that is not understood: each operand may be destroyed.
+func (b *builder) anything() {
+	operands := b.Command.Operands
+	if b.Command.TargetDir != "" {
+		operands = append(operands[:len(operands):len(operands)], b.Command.TargetDir)
+	}
+	for i, operand := range operands {
+		f, ok := b.find(operand)
+		if bare := strings.TrimRight(operand, "/"); !ok && bare != operand {
+			f, ok = b.find(bare) // busybox takes FILE/ for FILE
+		}
+		if !ok {
+			continue
+		}
+		b.add(effect.Remove, f, "", i)
+		if f.stat.IsLink() && b.Command.Tool == "mv" {
+			if target, ok := b.find(operand + "/"); ok {
+				b.add(effect.Remove, target, "", i)
 			}
 		}
 	}
-	for _, s := range p.Sweeps {
-		add(s.Hits)
-	}
-	for _, e := range p.Effects {
-		add(e.Hits)
-	}
-	return hits
 }
 
-// Digest identifies the plan by its effects and the very files that they touch.
-// It is the same on every host that mounts the files at the same place.
-func (p *Plan) Digest() string {
-	lines := make([]string, len(p.Effects))
-	for i, e := range p.Effects {
-		lines[i] = fmt.Sprintf("%s %q %q %o %d\n", e.Kind, e.Path, e.To, e.Stat.Type(), e.Stat.Ino)
-	}
-	slices.Sort(lines)
-	sum := sha256.New()
-	for _, line := range slices.Compact(lines) {
-		sum.Write([]byte(line))
-	}
-	return hex.EncodeToString(sum.Sum(nil))
-}
-
-// Differs returns a path at which a later plan of the same command differs from p.
-func (p *Plan) Differs(later *Plan) (string, bool) {
-	for i, e := range p.Effects {
-		if i >= len(later.Effects) {
-			return e.Path, true
-		}
-		if l := later.Effects[i]; l.Kind != e.Kind || l.Path != e.Path || l.To != e.To || !l.Stat.Same(e.Stat) {
-			return e.Path, true
-		}
-	}
-	if len(later.Effects) > len(p.Effects) {
-		return later.Effects[len(p.Effects)].Path, true
-	}
-	return "", false
-}
+func isDot(name string) bool { return name == "." || name == ".." }

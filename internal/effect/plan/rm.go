@@ -3,6 +3,7 @@ package plan
 import (
 	"strings"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/parse/argv"
@@ -20,21 +21,21 @@ func (b *builder) rm() {
 }
 
 // removal returns what GNU's rm would do to an operand, if anything.
-func (b *builder) removal(operand string) (Kind, file, bool) {
+func (b *builder) removal(operand string) (effect.Kind, file, bool) {
 	if _, name := fsys.Split(operand); isDot(name) {
 		b.refresh(operand, true)
-		return Remove, file{}, false
+		return effect.Remove, file{}, false
 	}
 	f, ok := b.find(operand)
 	switch {
 	case !ok:
-		return Remove, f, false
+		return effect.Remove, f, false
 	case f.through:
-		return Empty, f, b.Command.Recursive
+		return effect.Empty, f, b.Command.Recursive
 	case !f.stat.IsDir(), b.Command.Recursive:
-		return Remove, f, true
+		return effect.Remove, f, true
 	}
-	return Remove, f, b.Command.Dir && b.mayBeEmpty(operand, f.path)
+	return effect.Remove, f, b.Command.Dir && b.mayBeEmpty(operand, f.path)
 }
 
 // mayBeEmpty reports whether a directory is empty, or could be once the effects so far have happened.

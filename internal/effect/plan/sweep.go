@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
@@ -16,7 +17,7 @@ func (b *builder) sweeps() {
 		named[dir][name] = true
 	}
 	for _, e := range b.Effects {
-		if e.Kind != Overwrite {
+		if e.Kind != effect.Overwrite {
 			note(e.Path)
 		}
 	}
@@ -37,7 +38,7 @@ func (b *builder) sweeps() {
 		}
 		if hits := b.disk.SweepHits(dir); len(hits) > 0 {
 			if n := b.visibleIfAll(dir, named[dir]); n >= 2 {
-				b.Sweeps = append(b.Sweeps, Sweep{Dir: dir, Entries: n, Hits: hits})
+				b.Sweeps = append(b.Sweeps, effect.Sweep{Dir: dir, Entries: n, Hits: hits})
 			}
 		}
 	}

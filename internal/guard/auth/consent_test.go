@@ -14,6 +14,8 @@ import (
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/parse/argv"
 )
 
 func fixture(t testing.TB, name string) []byte {
@@ -38,7 +40,7 @@ func TestVersion1IsReadAndWrittenAsEver(t *testing.T) {
 	if !bytes.Equal(append(request, '\n'), fixture(t, "request-v1.json")) || !bytes.Equal(append(statement, '\n'), c.message) {
 		t.Errorf("the formats have changed:\n%s\n%s", request, statement)
 	}
-	if cmd := r.Command(); cmd.Suffix != ".old" || !slices.Equal(cmd.Operands, []string{"caf\xe9", "ts1"}) {
+	if cmd := argv.Parse(string(r.Argv[0]), text.Strings(r.Argv[1:]), r.LookupEnv); cmd.Suffix != ".old" || !slices.Equal(cmd.Operands, []string{"caf\xe9", "ts1"}) {
 		t.Errorf("got %+v", cmd)
 	}
 	_, requestErr := decodeRequest([]byte(`{"version":2,"id":[]}`))
@@ -74,7 +76,7 @@ func TestWhatAnApprovalIsBoundTo(t *testing.T) {
 
 func TestWhoseSignatureCounts(t *testing.T) {
 	testenv.Need(t, "ssh-keygen")
-	if err := canRunKeygen(); err != nil {
+	if err := canRunKeygen(account.Self()); err != nil {
 		testenv.Unavailable(t, err.Error())
 	}
 	_, given := fixtures(t)
@@ -117,7 +119,7 @@ func FuzzRequest(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if tool := r.Command().Tool; (tool != "rm" && tool != "mv") || strings.ContainsAny(r.ID, "/.\x00") {
+		if tool := argv.Parse(string(r.Argv[0]), text.Strings(r.Argv[1:]), r.LookupEnv).Tool; (tool != "rm" && tool != "mv") || strings.ContainsAny(r.ID, "/.\x00") {
 			t.Fatalf("accepted %+v", r)
 		}
 		if _, err := json.Marshal([]time.Time{r.Time.UTC(), r.Expires().UTC()}); err != nil && r.isOpen(time.Now()) {

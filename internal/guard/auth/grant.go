@@ -2,17 +2,23 @@ package auth
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/internal/sys/walk"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -25,6 +31,36 @@ var (
 	errChanged = errors.New("the files have changed since approval was asked for")
 )
 
+// A Subject is what the caller needs approval for.
+type Subject struct {
+	Caller *account.Caller
+	Plan   *effect.Plan
+	// Argv and Env let an approver plan the command for themselves. They do not count for a purge.
+	Argv []string
+	Env  map[string]string
+	// Purge says that the plan deletes from the trash.
+	Purge bool
+	// Hits are the rules to satisfy. Only those that ask for approval count.
+	Hits []policy.Hit
+	// Stores are where a request may lie.
+	Stores []string
+}
+
+// purgeWords start the command under which a purge is stored. The places in the trash follow.
+func purgeWords() []text.Name { return []text.Name{"rm", "-r", "--"} }
+
+// words returns the command as a request stores it.
+func (s Subject) words() []text.Name {
+	if !s.Purge {
+		return text.Names(s.Argv)
+	}
+	words := purgeWords()
+	for _, e := range s.Plan.Effects {
+		words = append(words, text.Name(e.Path))
+	}
+	return words
+}
+
 // Grant is the approval of one command by every rule that asks for one.
 type Grant struct {
 	// Request is the id of the request.
@@ -32,7 +68,7 @@ type Grant struct {
 	Approvers []string
 
 	request *Request
-	plan    *plan.Plan
+	plan    *effect.Plan
 	expires time.Time
 }
 
@@ -67,20 +103,19 @@ func (e *PendingError) Error() string {
 		}), "\n")
 }
 
-// Approval returns the grant for the caller's plan. If there is none yet, it
+// Approval returns the grant for the subject. If there is none yet, it
 // makes sure that a request waits in one of the stores, and returns a *PendingError.
-// Of the hits, only those whose rule asks for approval count.
-func Approval(p *plan.Plan, hits []policy.Hit, stores []string) (*Grant, error) {
-	lists := signerFiles(hits)
+func Approval(sub Subject) (*Grant, error) {
+	lists := signerFiles(sub.Hits)
 	if len(lists) == 0 {
 		return nil, errors.New("no rule names approvers for this")
 	}
-	if err := canRunKeygen(); err != nil {
+	if err := canRunKeygen(sub.Caller); err != nil {
 		return nil, fmt.Errorf("cannot check an approval: %w", err)
 	}
-	me := caller()
-	removeExpired(stores, me.UID, time.Now())
-	s, err := search(p, lists, stores)
+	me := partyOf(sub.Caller)
+	removeExpired(sub.Stores, me.UID, time.Now())
+	s, err := search(sub)
 	if err != nil || s.grant != nil {
 		return s.grant, err
 	}
@@ -93,7 +128,7 @@ func Approval(p *plan.Plan, hits []policy.Hit, stores []string) (*Grant, error) 
 		pending.Ask = append(pending.Ask, names)
 	}
 	if pending.Request == nil {
-		if pending.Request, err = createRequest(p, lists, stores); err != nil {
+		if pending.Request, err = createRequest(sub); err != nil {
 			return nil, err
 		}
 	}
@@ -101,24 +136,24 @@ func Approval(p *plan.Plan, hits []policy.Hit, stores []string) (*Grant, error) 
 }
 
 // HasApproval reports whether Approval would return a grant. It writes nothing.
-func HasApproval(p *plan.Plan, hits []policy.Hit, stores []string) bool {
-	s, _ := search(p, signerFiles(hits), stores)
+func HasApproval(sub Subject) bool {
+	s, _ := search(sub)
 	return s.grant != nil
 }
 
-func createRequest(p *plan.Plan, lists, stores []string) (*Request, error) {
+func createRequest(s Subject) (*Request, error) {
 	// A store inside a target changes it, so the stores come before the digest.
-	for _, path := range stores {
-		if fd, err := store.Open(path, true); err == nil {
+	for _, path := range s.Stores {
+		if fd, err := store.Make(s.Caller, path); err == nil {
 			fsys.Close(fd)
 		}
 	}
-	contents, err := contentsDigest(context.Background(), p)
+	contents, err := contentsDigest(context.Background(), s.Plan)
 	if err != nil {
 		return nil, err
 	}
-	r := newRequest(p, contents, lists)
-	return r, r.save(p, stores)
+	r := newRequest(s, contents)
+	return r, r.save(s)
 }
 
 // progress is how far the caller's requests for one plan have got.
@@ -129,12 +164,13 @@ type progress struct {
 	notes   []string
 }
 
-func search(p *plan.Plan, lists, stores []string) (progress, error) {
+func search(sub Subject) (progress, error) {
+	p, lists, words := sub.Plan, signerFiles(sub.Hits), sub.words()
 	s := progress{missing: lists}
-	me, now, digest, contents := caller(), time.Now(), p.Digest(), ""
-	words := text.Names(append([]string{p.Command.Tool}, p.Command.Args...))
-	for _, r := range requestsIn(stores, func(folder fsys.Stat) bool { return store.OwnedBy(folder, me.UID) }) {
-		if !r.Requester.is(me) || string(r.Store) != r.store || !slices.Equal(r.Argv, words) || r.Purge != isPurge(p) {
+	me, now, digest, contents := partyOf(sub.Caller), time.Now(), p.Digest(), ""
+	for _, r := range requestsIn(sub.Stores, func(folder fsys.Stat) bool { return store.OwnedBy(folder, me.UID) }) {
+		sameCommand := slices.Equal(r.Argv, words) && r.Purge == sub.Purge
+		if !r.Requester.is(me) || string(r.Store) != r.store || !sameCommand {
 			continue
 		}
 		if r.Plan == digest && contents == "" {
@@ -203,7 +239,7 @@ func (g *Grant) Use() error {
 	case !time.Now().Before(g.expires):
 		return errors.New("the approval has expired")
 	}
-	requests, err := store.OpenFolder(r.store, requestFolder, false)
+	requests, err := store.OpenFolder(r.store, requestFolder)
 	if err == nil {
 		defer fsys.Close(requests)
 		// O_EXCL is atomic between NFS clients too.
@@ -216,4 +252,62 @@ func (g *Grant) Use() error {
 	}
 	discard(requests, r.ID, r.Requester.UID)
 	return nil
+}
+
+// partialSuffix ends the digest of someone who could not read everything. It differs from other people's.
+const partialSuffix = "-partial"
+
+// contentsDigest identifies the state of everything that a plan would take.
+// Nobody can set a change time back, and moving a file to the trash and out again
+// advances it, so a digest that has once changed never returns. That is what
+// stops a replay from copies of the records.
+func contentsDigest(ctx context.Context, p *effect.Plan) (string, error) {
+	var state contents
+	var roots []string
+	for _, e := range p.Effects {
+		// Making the store may have changed a target since it was planned.
+		if st, err := fsys.Lstat(e.Path); err == nil && st.IsDir() {
+			roots = append(roots, e.Path)
+		} else {
+			state.add(e.Path, st)
+		}
+	}
+	err := walk.Walk(ctx, roots, walk.Visitor[struct{}]{
+		Enter: func(d *walk.Dir[struct{}]) bool {
+			if reserved.IsName(d.Name) {
+				return false
+			}
+			state.add(d.Name, d.Stat)
+			return true
+		},
+		Entries: func(_ *walk.Dir[struct{}], entries []walk.Entry) {
+			for _, e := range entries {
+				if !reserved.IsName(e.Name) {
+					state.add(e.Name, e.Stat)
+				}
+			}
+		},
+		Error: func(*walk.Dir[struct{}], string, error) {
+			state.mu.Lock()
+			defer state.mu.Unlock()
+			state.suffix = partialSuffix
+		},
+	})
+	return fmt.Sprintf("%016x%016x%s", state.sum[0], state.sum[1], state.suffix), err
+}
+
+// contents adds up a hash of each file, so that the order of a parallel walk does not matter.
+type contents struct {
+	mu     sync.Mutex
+	sum    [2]uint64
+	suffix string
+}
+
+func (c *contents) add(name string, st fsys.Stat) {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%d/%d", name, st.Ino, st.Size, st.Ctime.UnixNano()))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for i := range c.sum {
+		c.sum[i] += binary.LittleEndian.Uint64(hash[8*i:])
+	}
 }

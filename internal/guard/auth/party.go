@@ -15,10 +15,10 @@ type Party struct {
 	Behind *audit.Person `json:"behind,omitempty"`
 }
 
-func caller() Party {
-	me := account.Self().User()
+func partyOf(c *account.Caller) Party {
+	me := c.User()
 	p := Party{Person: audit.Person{User: me.Name, UID: me.UID}}
-	if person, ok := invokingUser(); ok {
+	if person, ok := invokingUser(c); ok {
 		p.Behind = &audit.Person{User: person.Name, UID: person.UID}
 	}
 	return p
@@ -69,4 +69,11 @@ func (p Party) hasPrincipal(principal string) bool {
 		return (known && p.includes(user.UID)) ||
 			slices.ContainsFunc(p.names(), func(own string) bool { return strings.EqualFold(own, name) })
 	})
+}
+
+// invokingUser returns the person who became this account through sudo or su.
+// Root can become anyone, so being reached from root identifies nobody.
+func invokingUser(c *account.Caller) (account.User, bool) {
+	person, ok := c.InvokingUser()
+	return person, ok && person.UID != 0
 }

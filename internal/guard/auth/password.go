@@ -19,16 +19,17 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/prompt"
 )
 
+// ErrInterrupted means Ctrl-C, a signal or a hang-up.
+var ErrInterrupted = errors.New("interrupted")
+
 // Password has the person at the terminal prove who they are to the system's PAM
-// stack, once. Under sudo or su that is the person behind it. Its error wraps
-// prompt.ErrInterrupted after Ctrl-C, and prompt.ErrNoTerminal if there is none.
-func Password(ctx context.Context) error {
-	person, ok := invokingUser()
+// stack, once. Under sudo or su that is the person behind it.
+func Password(ctx context.Context, c *account.Caller, tty *os.File) error {
+	person, ok := invokingUser(c)
 	if !ok {
-		person = account.Self().User()
+		person = c.User()
 	}
 	name := text.Word(person.Name)
 	su, err := systemTool("su")
@@ -41,10 +42,10 @@ func Password(ctx context.Context) error {
 		return fmt.Errorf("cannot check a password: %w", err)
 	}
 
-	asked, err := runSu(ctx, su, person)
+	asked, err := runSu(ctx, c, su, person, tty)
 	exit, failed := errors.AsType[*exec.ExitError](err)
 	switch {
-	case errors.Is(err, prompt.ErrInterrupted), errors.Is(err, prompt.ErrNoTerminal):
+	case errors.Is(err, ErrInterrupted):
 		return err
 	case failed && exit.Exited() && person.UID == 0:
 		return errors.New("the password of root was not accepted; if root has none, use sudo from your own account")
@@ -59,13 +60,8 @@ func Password(ctx context.Context) error {
 }
 
 // runSu runs su on the terminal, and reports whether it asked anything.
-func runSu(ctx context.Context, su string, person account.User) (asked bool, err error) {
-	fd, err := unix.Open("/dev/tty", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NOCTTY, 0)
-	if err != nil {
-		return false, prompt.ErrNoTerminal
-	}
-	tty := os.NewFile(uintptr(fd), "/dev/tty")
-	defer tty.Close()
+func runSu(ctx context.Context, c *account.Caller, su string, person account.User, tty *os.File) (asked bool, err error) {
+	fd := int(tty.Fd())
 	// su leaves the echo off when it is interrupted.
 	if modes, err := term.GetState(fd); err == nil {
 		defer func() { _ = term.Restore(fd, modes) }()
@@ -75,18 +71,18 @@ func runSu(ctx context.Context, su string, person account.User) (asked bool, err
 
 	fmt.Fprintf(tty, "This needs the password of %s.\n", text.Word(person.Name))
 	questions := &countingWriter{w: tty}
-	cmd := suCommand(ctx, su, person)
+	cmd := suCommand(ctx, c, su, person)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = tty, questions, questions
 	err = cmd.Run()
 	if ctx.Err() != nil || diedOfInterrupt(cmd) {
 		fmt.Fprintln(tty)
-		return false, prompt.ErrInterrupted
+		return false, ErrInterrupted
 	}
 	// OpenPAM writes its questions straight to the terminal, where they cannot be counted.
 	return questions.n > 0 || runtime.GOOS == "darwin", err
 }
 
-func suCommand(ctx context.Context, su string, person account.User) *exec.Cmd {
+func suCommand(ctx context.Context, c *account.Caller, su string, person account.User) *exec.Cmd {
 	args := []string{"--", person.Name, "-c", "exit 0"}
 	if runtime.GOOS == "linux" {
 		// The person's own shell would run their start-up files.
@@ -94,8 +90,8 @@ func suCommand(ctx context.Context, su string, person account.User) *exec.Cmd {
 	}
 	cmd := exec.CommandContext(ctx, su, args...)
 	cmd.Dir, cmd.WaitDelay = "/", time.Second
-	cmd.Env = []string{"PATH=/usr/bin:/bin", "TERM=" + os.Getenv("TERM"), "LANG=" + os.Getenv("LANG")}
-	if os.Getuid() == 0 {
+	cmd.Env = []string{"PATH=/usr/bin:/bin", "TERM=" + c.Getenv("TERM"), "LANG=" + c.Getenv("LANG")}
+	if c.UID == 0 {
 		// su asks root for nothing, so it has to be run by someone else.
 		as := &syscall.Credential{Uid: person.UID, Gid: person.GID}
 		if person.UID == 0 {

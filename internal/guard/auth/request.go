@@ -6,17 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
-	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/parse/argv"
 )
 
 const (
@@ -57,28 +53,31 @@ type Request struct {
 	store, file, hash string
 }
 
-func newRequest(p *plan.Plan, contents string, lists []string) *Request {
+func newRequest(s Subject, contents string) *Request {
 	r := &Request{
-		Version: version, ID: audit.NewID(), Time: time.Now().UTC(), Requester: caller(),
-		Cwd: text.Name(p.Cwd), Argv: text.Names(append([]string{p.Command.Tool}, p.Command.Args...)),
-		Env: map[string]text.Name{}, Approvers: text.Names(lists), Plan: p.Digest(), Contents: contents, Purge: isPurge(p),
+		Version: version, ID: audit.NewID(), Time: time.Now().UTC(), Requester: partyOf(s.Caller), Host: s.Caller.Host,
+		Cwd: text.Name(s.Plan.Cwd), Argv: s.words(), Env: map[string]text.Name{},
+		Approvers: text.Names(signerFiles(s.Hits)), Plan: s.Plan.Digest(), Contents: contents, Purge: s.Purge,
 	}
-	r.Host, _ = os.Hostname()
-	argv.Parse(p.Command.Tool, p.Command.Args, func(name string) (string, bool) {
-		value, set := os.LookupEnv(name)
-		if set {
-			r.Env[name] = text.Name(value)
-		}
-		return value, set
-	})
+	for name, value := range s.Env {
+		r.Env[name] = text.Name(value)
+	}
 	return r
 }
 
-// isPurge reports whether p deletes from the trash alone, each operand by its physical path.
-func isPurge(p *plan.Plan) bool {
-	return len(p.Effects) > 0 && !slices.ContainsFunc(p.Effects, func(e plan.Effect) bool {
-		return e.Kind != plan.Remove || !reserved.InPath(e.Path) || e.Path != p.Command.Operands[e.Operand]
-	})
+// PurgedPaths returns the places in the trash that the request would delete, if it is for a purge.
+func (r *Request) PurgedPaths() []string {
+	start := purgeWords()
+	if !r.Purge || !slices.Equal(r.Argv[:min(len(start), len(r.Argv))], start) {
+		return nil
+	}
+	return text.Strings(r.Argv[len(start):])
+}
+
+// LookupEnv is os.LookupEnv as the requester's command saw it.
+func (r *Request) LookupEnv(name string) (string, bool) {
+	value, set := r.Env[name]
+	return string(value), set
 }
 
 func decodeRequest(data []byte) (*Request, error) {
@@ -87,7 +86,9 @@ func decodeRequest(data []byte) (*Request, error) {
 	if r.Version > version {
 		return nil, fmt.Errorf("format %d, %w", r.Version, errNewer)
 	}
-	if err != nil || r.Version != version || !isID(r.ID) || len(r.Argv) == 0 || (r.Argv[0] != "rm" && r.Argv[0] != "mv") {
+	knownTool := len(r.Argv) > 0 && (r.Argv[0] == "rm" || r.Argv[0] == "mv")
+	wellFormed := r.Version == version && isID(r.ID) && knownTool
+	if err != nil || !wellFormed {
 		return nil, errors.New("it is damaged, or no request")
 	}
 	sum := sha256.Sum256(data)
@@ -97,14 +98,6 @@ func decodeRequest(data []byte) (*Request, error) {
 
 func isID(s string) bool {
 	return s != "" && len(s) <= 64 && strings.Trim(s, "0123456789abcdefghijklmnopqrstuvwxyz-") == ""
-}
-
-// Command returns what the requester ran.
-func (r *Request) Command() argv.Command {
-	return argv.Parse(string(r.Argv[0]), text.Strings(r.Argv[1:]), func(name string) (string, bool) {
-		value, set := r.Env[name]
-		return string(value), set
-	})
 }
 
 // Path returns the argument for rmguard approve that finds the request from anywhere.

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -21,47 +23,48 @@ type Review struct {
 	// Unseen says that the request is to purge files that the caller cannot see.
 	Unseen bool
 
+	caller  *account.Caller
 	request *Request
-	plan    *plan.Plan
+	plan    *effect.Plan
 	lists   []string
 	keys    []key
 }
 
 // CheckSignable refuses a request that the caller could not sign, whatever it asks.
-func (r *Request) CheckSignable() error {
+func (r *Request) CheckSignable(c *account.Caller) error {
 	switch {
-	case r.Requester.overlaps(caller()):
-		return fmt.Errorf("%w: %s asked, and you are %s", ErrOwnRequest, r.Requester, caller())
+	case r.Requester.overlaps(partyOf(c)):
+		return fmt.Errorf("%w: %s asked, and you are %s", ErrOwnRequest, r.Requester, partyOf(c))
 	case !r.isOpen(time.Now()):
 		return fmt.Errorf("the request has expired; %s has to run the command again", r.Requester)
 	}
-	return canRunKeygen()
+	return canRunKeygen(c)
 }
 
 // Review checks the request against p, the caller's own plan of its command, and
 // finds the keys to sign with: keyFile, or else those of the caller's that are listed.
-func (r *Request) Review(ctx context.Context, p *plan.Plan, keyFile string) (*Review, error) {
-	if err := r.CheckSignable(); err != nil {
+func (r *Request) Review(ctx context.Context, c *account.Caller, p *effect.Plan, keyFile string) (*Review, error) {
+	if err := r.CheckSignable(c); err != nil {
 		return nil, err
 	}
 	// Only its owner and root can look into a trash. The check on use binds the approval all the same.
-	blind := r.Purge && len(p.Effects) < len(p.Command.Operands)
+	unseen := len(p.Effects) < len(r.PurgedPaths())
 	err := r.matches(ctx, p)
-	if err != nil && !blind {
+	if err != nil && !unseen {
 		return nil, err
 	}
 	// The requester's own policy may hold a rule that the caller's lacks.
 	lists := slices.Concat(signerFiles(p.Hits()), text.Strings(r.Approvers[:min(len(r.Approvers), maxNamed)]))
-	v := &Review{Unseen: blind, request: r, plan: p, lists: slices.Compact(slices.Sorted(slices.Values(lists))), keys: []key{{file: keyFile}}}
+	v := &Review{Unseen: unseen, caller: c, request: r, plan: p, lists: slices.Compact(slices.Sorted(slices.Values(lists))), keys: []key{{file: keyFile}}}
 	if keyFile != "" {
 		return v, nil
 	}
-	v.keys, err = listedKeys(ctx, v.lists)
+	v.keys, err = listedKeys(ctx, c, v.lists)
 	return v, err
 }
 
 // matches checks that the request is about the files of p, as they are now.
-func (r *Request) matches(ctx context.Context, p *plan.Plan) error {
+func (r *Request) matches(ctx context.Context, p *effect.Plan) error {
 	if p.Digest() != r.Plan {
 		return fmt.Errorf("the command would not touch the files that %s asked about\n"+
 			"Either they have changed, and it has to be run again, or they are not at the same paths for you as on %s",
@@ -79,14 +82,15 @@ func (r *Request) matches(ctx context.Context, p *plan.Plan) error {
 }
 
 // Sign approves the request for a time, and returns the names that it was signed under.
-func (v *Review) Sign(ctx context.Context, validity time.Duration) ([]string, error) {
-	if err := v.request.CheckSignable(); err != nil {
+// What ssh-keygen has to say goes to messages.
+func (v *Review) Sign(ctx context.Context, validity time.Duration, messages io.Writer) ([]string, error) {
+	if err := v.request.CheckSignable(v.caller); err != nil {
 		return nil, err
 	}
 	var names []string
 	var failure error
 	for _, k := range v.keys {
-		name, err := v.signWith(ctx, k, validity)
+		name, err := v.signWith(ctx, k, validity, messages)
 		if failure = cmp.Or(failure, err); err == nil {
 			names = append(names, name)
 		}
@@ -97,15 +101,15 @@ func (v *Review) Sign(ctx context.Context, validity time.Duration) ([]string, er
 	return slices.Compact(names), nil
 }
 
-func (v *Review) signWith(ctx context.Context, k key, validity time.Duration) (string, error) {
+func (v *Review) signWith(ctx context.Context, k key, validity time.Duration, messages io.Writer) (string, error) {
 	now := time.Now().UTC()
-	c := signedApproval{statement: statement{version, v.request.hash, caller(), now, now.Add(validity)}}
+	c := signedApproval{statement: statement{version, v.request.hash, partyOf(v.caller), now, now.Add(validity)}}
 	line, err := json.Marshal(c.statement)
 	if err != nil {
 		return "", err
 	}
 	c.message = append(line, '\n')
-	if c.signature, err = k.sign(ctx, c.message); err != nil {
+	if c.signature, err = k.sign(ctx, v.caller, c.message, messages); err != nil {
 		return "", err
 	}
 	name, err := v.listedName(c)
@@ -140,10 +144,8 @@ func (v *Review) listedName(c signedApproval) (name string, err error) {
 
 // Log records the approver's answer in the log of the request's store.
 func (v *Review) Log(e audit.Event) error {
-	for _, effect := range v.plan.Effects {
-		e.Targets = append(e.Targets, audit.Target{Kind: effect.Kind.String(), Path: text.Name(effect.Path), To: text.Name(effect.To)})
-	}
+	e.Targets = audit.TargetsOf(v.plan.Effects)
 	e.Operation = v.request.ID
 	e.Reason = "asked for by " + v.request.Requester.String()
-	return audit.Write(e, []string{v.request.store})
+	return audit.Write(v.caller, e, []string{v.request.store})
 }

@@ -8,10 +8,15 @@
 package audit
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"math/rand/v2"
-	"os"
+	"slices"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -101,14 +106,13 @@ type Event struct {
 }
 
 // New starts the event of a command that the caller runs now.
-func New(argv []string, cwd string) Event {
-	me := account.Self().User()
-	host, _ := os.Hostname()
+func New(c *account.Caller, argv []string, cwd string) Event {
+	me := c.User()
 	e := Event{
 		Version: version, ID: NewID(), Time: time.Now().UTC(), User: me.Name, UID: me.UID,
-		Host: host, Cwd: text.Name(cwd), Argv: text.Names(argv),
+		Host: c.Host, Cwd: text.Name(cwd), Argv: text.Names(argv),
 	}
-	if person, ok := account.Self().InvokingUser(); ok && person.UID != me.UID {
+	if person, ok := c.InvokingUser(); ok && person.UID != me.UID {
 		e.Behind = &Person{person.Name, person.UID}
 	}
 	return e
@@ -125,10 +129,78 @@ func NewID() string {
 	return time.Now().UTC().Format("060102-150405-") + string(suffix)
 }
 
+// Acted reports whether the event is that of a command which went ahead, in whole or in part.
+func (e Event) Acted() bool { return e.Outcome == Done || e.Outcome == Failed }
+
+// EndsOperation reports whether the event is an undo, a restore or a purge of Operation.
+func (e Event) EndsOperation() bool {
+	return slices.Contains([]Outcome{Undone, Restored, Purged}, e.Outcome)
+}
+
+// BypassedTrash reports whether the command destroyed or moved files and no store keeps that. Reason says why.
+func (e Event) BypassedTrash() bool {
+	if !e.Acted() || e.Operation != "" || len(e.Stores) > 0 {
+		return false
+	}
+	// A copy for colleagues may leave out the stores, and then has no reason either.
+	return e.Reason != "" && slices.ContainsFunc(e.Targets, func(t Target) bool { return t.Kind != Verify })
+}
+
+// TargetsOf describes effects for the log.
+func TargetsOf(effects []effect.Effect) (targets []Target) {
+	for _, e := range effects {
+		targets = append(targets, Target{Kind: e.Kind.String(), Path: text.Name(e.Path), To: text.Name(e.To)})
+	}
+	return targets
+}
+
 // Who names the account, and the person behind it.
 func (e Event) Who() string {
 	if e.Behind != nil {
 		return text.Safe(e.Behind.User + " as " + e.User)
 	}
 	return text.Safe(e.User)
+}
+
+const (
+	// header starts every record. Its newline ends whatever a crash or a full
+	// disk left of the record before, so that only that one is lost.
+	header = "\n" + `{"version":`
+	// maxRecord bounds one line of a log. It holds 100,000 operands or so.
+	maxRecord = 32 << 20
+)
+
+// errNewer marks an event in a format that this program does not know.
+var errNewer = errors.New("written by a newer rmguard; upgrade to read it")
+
+// encode returns the record of e, shortened if it would not fit.
+func encode(e Event) ([]byte, error) {
+	for range maxShortenings {
+		var b bytes.Buffer
+		b.WriteByte('\n')
+		enc := json.NewEncoder(&b)
+		enc.SetEscapeHTML(false)
+		if err := enc.Encode(e); err != nil || b.Len() <= maxRecord {
+			return b.Bytes(), err
+		}
+		e = shortenToFolders(e)
+	}
+	return nil, errors.New("the event is too large")
+}
+
+func decode(line []byte) (Event, error) {
+	var e Event
+	err := json.Unmarshal(line, &e)
+	switch {
+	case e.Version > version:
+		return Event{}, fmt.Errorf("format %d, %w", e.Version, errNewer)
+	case err != nil:
+		return Event{}, err
+	case e.Version != version, e.ID == "", e.Outcome == "", e.Argv == nil:
+		return Event{}, errors.New("not an event")
+	}
+	// Go reads some times that it will not write, and one such would stop a whole listing.
+	e.Time = e.Time.UTC()
+	_, err = e.Time.MarshalJSON()
+	return e, err
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -44,7 +45,7 @@ func (w tree) mkdir(rel string, mode os.FileMode) {
 }
 
 func (w tree) removal(id string, paths ...string) Event {
-	e := New(append([]string{"rm", "-r"}, paths...), w.dir)
+	e := New(account.Self(), append([]string{"rm", "-r"}, paths...), w.dir)
 	e.ID, e.Outcome = id, Done
 	for _, rel := range paths {
 		e.Targets = append(e.Targets, Target{Kind: "remove", Path: text.Name(w.path(rel))})
@@ -61,17 +62,19 @@ func (w tree) move(id, from, to string) Event {
 func (w tree) log(events ...Event) {
 	w.t.Helper()
 	for _, e := range events {
-		testenv.Must(w.t, Write(e, []string{w.store}))
+		testenv.Must(w.t, Write(account.Self(), e, []string{w.store}))
 	}
 }
 
 // sharedFile returns the path of the log that colleagues can read.
-func (w tree) sharedFile() string { return w.store + "/log/" + fileStem(New(nil, "")) + ".jsonl" }
+func (w tree) sharedFile() string {
+	return w.store + "/log/" + fileStem(New(account.Self(), nil, "")) + ".jsonl"
+}
 
 // want checks which events a query finds, and returns what was skipped.
 func (w tree) want(q Query, ids ...string) []string {
 	w.t.Helper()
-	events, skipped := Read(w.t.Context(), q)
+	events, skipped := Read(w.t.Context(), account.Self(), q)
 	var got []string
 	for _, e := range events {
 		got = append(got, e.ID)

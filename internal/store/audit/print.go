@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -18,8 +19,8 @@ const (
 
 // Print writes events for a person: a line of who and when, then indented
 // details. Of many targets it shows first those that concern the typed paths.
-func Print(w io.Writer, events []Event, typed []string) {
-	paths := allNames(typed)
+func Print(w io.Writer, c *account.Caller, events []Event, typed []string) {
+	paths := allNames(c, typed)
 	for i, e := range events {
 		if i > 0 {
 			fmt.Fprintln(w)
@@ -102,4 +103,17 @@ func relevantFirst(targets []Target, paths []string) []Target {
 		}
 	}
 	return append(relevant, rest...)
+}
+
+// ShortLine returns a command line, cut short for a list.
+func ShortLine(argv []text.Name) string {
+	const most = 6
+	words := text.Strings(argv)
+	if len(words) == 0 {
+		return "an unknown command"
+	}
+	if len(words) > most+1 {
+		return text.Line(words[:most]) + " and " + text.Count(int64(len(words)-most)) + " more"
+	}
+	return text.Line(words)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/sys/account"
 )
 
 func TestWhoRemovedThis(t *testing.T) {
@@ -60,7 +61,7 @@ func TestATreeThatWasRenamedOrMountedElsewhere(t *testing.T) {
 func TestAWholeTreeIsFoundInAStoreAbove(t *testing.T) {
 	w := newTree(t)
 	t.Setenv("HOME", "")
-	testenv.Must(t, Write(w.removal("tree", "ts2"), []string{w.path(".rmguard-12345")}))
+	testenv.Must(t, Write(account.Self(), w.removal("tree", "ts2"), []string{w.path(".rmguard-12345")}))
 	w.wantAt("ts2/chars/hero", "tree")
 }
 

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"runtime"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -23,29 +23,29 @@ const (
 	maxMessage = 1980
 )
 
-func syslogSocket() string {
+func syslogSocket(c *account.Caller) string {
 	standard := "/dev/log"
 	if runtime.GOOS == "darwin" {
 		standard = "/var/run/syslog"
 	}
-	return cmp.Or(os.Getenv("RMGUARD_SYSLOG"), standard)
+	return cmp.Or(c.Getenv("RMGUARD_SYSLOG"), standard)
 }
 
 // sendSyslog offers e to the local syslog once, and never waits for it.
-func sendSyslog(e Event) error {
+func sendSyslog(c *account.Caller, e Event) error {
 	priority := facilityUser | severityNotice
 	if e.Abnormal {
 		priority = facilityUser | severityWarning
 	}
-	message := fmt.Appendf(nil, "<%d>%s rmguard[%d]: %s\n", priority, time.Now().Format(time.Stamp), os.Getpid(), syslogJSON(e))
-	err := send(unix.SOCK_DGRAM, message)
+	message := fmt.Appendf(nil, "<%d>%s rmguard[%d]: %s\n", priority, time.Now().Format(time.Stamp), c.PID, syslogJSON(e))
+	err := send(syslogSocket(c), unix.SOCK_DGRAM, message)
 	if errors.Is(err, unix.EPROTOTYPE) {
-		err = send(unix.SOCK_STREAM, message)
+		err = send(syslogSocket(c), unix.SOCK_STREAM, message)
 	}
 	return err
 }
 
-func send(kind int, message []byte) error {
+func send(socket string, kind int, message []byte) error {
 	syscall.ForkLock.RLock()
 	fd, err := unix.Socket(unix.AF_UNIX, kind, 0)
 	if err == nil {
@@ -59,7 +59,7 @@ func send(kind int, message []byte) error {
 	if err := unix.SetNonblock(fd, true); err != nil {
 		return err
 	}
-	if err := unix.Connect(fd, &unix.SockaddrUnix{Name: syslogSocket()}); err != nil {
+	if err := unix.Connect(fd, &unix.SockaddrUnix{Name: socket}); err != nil {
 		return err
 	}
 	_, err = unix.SendmsgN(fd, message, nil, nil, unix.MSG_NOSIGNAL)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/sys/account"
 )
 
 func listen(t *testing.T, kind int) int {
@@ -68,7 +69,7 @@ func TestAStuckSyslogIsNotWaitedFor(t *testing.T) {
 	for _, kind := range []int{unix.SOCK_DGRAM, unix.SOCK_STREAM} {
 		w := newTree(t)
 		listen(t, kind)
-		for i := 0; sendSyslog(w.removal("filler")) == nil; i++ {
+		for i := 0; sendSyslog(account.Self(), w.removal("filler")) == nil; i++ {
 			if i > 100_000 {
 				t.Fatal("the queue never filled")
 			}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/sys/account"
 )
 
 func TestManyWritersOnManyHosts(t *testing.T) {
@@ -21,13 +22,13 @@ func TestManyWritersOnManyHosts(t *testing.T) {
 		e := w.removal(NewID(), strings.Repeat("long", 50*i))
 		e.Host = fmt.Sprintf("../Node%d", i%4)
 		wg.Go(func() {
-			if err := Write(e, []string{w.store}); err != nil {
+			if err := Write(account.Self(), e, []string{w.store}); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	wg.Wait()
-	events, skipped := Read(t.Context(), Query{Stores: []string{w.store}})
+	events, skipped := Read(t.Context(), account.Self(), Query{Stores: []string{w.store}})
 	files, _ := os.ReadDir(w.store + "/log")
 	if len(events) != 200 || len(skipped) > 0 || len(files) != 4 {
 		t.Fatalf("%d events in %d files; skipped %q", len(events), len(files), skipped)
@@ -40,7 +41,7 @@ func TestFailsOnlyIfNothingWasWritten(t *testing.T) {
 	w.log(w.removal("own", "a"))
 	w.wantAt("a", "own")
 	t.Setenv("HOME", "")
-	if err := Write(w.removal("lost", "a"), []string{w.store}); err == nil {
+	if err := Write(account.Self(), w.removal("lost", "a"), []string{w.store}); err == nil {
 		t.Fatal("no error")
 	}
 }
@@ -177,7 +178,7 @@ func TestSharedLogHoldsNoPrivateNames(t *testing.T) {
 		if err != nil || strings.Contains(string(data), "secret") != c.shown {
 			t.Errorf("tree %o, folder %o: %v %s", c.tree, c.folder, err, data)
 		}
-		if events, _ := Read(t.Context(), Query{Paths: []string{w.path("folder")}}); len(events) != 1 || events[0].Shortened {
+		if events, _ := Read(t.Context(), account.Self(), Query{Paths: []string{w.path("folder")}}); len(events) != 1 || events[0].Shortened {
 			t.Errorf("the owner sees %+v", events)
 		}
 		w.wantAt("folder/other")

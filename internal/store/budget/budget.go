@@ -11,10 +11,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -54,12 +56,12 @@ func (e *SpentError) Error() string {
 // Spend records all the claims, or none. It returns a *SpentError if one does
 // not fit, and another error if they could not be recorded. It makes a store
 // that is missing.
-func Spend(stores []string, claims []Claim, now time.Time) error {
+func Spend(caller *account.Caller, stores []string, claims []Claim, now time.Time) error {
 	claims = combine(claims)
 	if len(claims) == 0 {
 		return nil
 	}
-	ledgers, err := lockAll(stores)
+	ledgers, err := lockAll(caller, stores)
 	if err != nil {
 		return fmt.Errorf("cannot count this against the budget: %w", err)
 	}
@@ -120,3 +122,81 @@ func exceeds(used, asked, limit int64) bool { return limit >= 0 && add(used, ask
 
 // add saturates, since the sizes of a few sparse files can pass any integer.
 func add(a, b int64) int64 { return a + min(max(b, 0), math.MaxInt64-a) }
+
+const (
+	// slotsPerWindow bounds a ledger's size however many commands run. The price
+	// is that a removal is counted for up to a hundredth longer than its window.
+	slotsPerWindow = 100
+	// skew is how far ahead another host's clock may be and its entries still
+	// count. A clock set years ahead must not close a budget for years.
+	skew = time.Hour
+)
+
+// slot is what one ledger's users removed under one rule in a short stretch of time.
+type slot struct {
+	Rule text.Name `json:"rule"`
+	// Window is the budget's, and Until is when the slot leaves it, in milliseconds.
+	Window int64 `json:"window_ms"`
+	Until  int64 `json:"until_ms"`
+	// Origin is the ledger whose lock guards this slot. Its amounts only grow,
+	// so the largest that any copy holds is the true one.
+	Origin string `json:"origin"`
+}
+
+type amount struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+func (a amount) plus(b amount) amount { return amount{add(a.Files, b.Files), add(a.Bytes, b.Bytes)} }
+
+// usage is the content of a ledger.
+type usage map[slot]amount
+
+func (t usage) raise(s slot, a amount) {
+	t[s] = amount{max(t[s].Files, a.Files), max(t[s].Bytes, a.Bytes)}
+}
+
+func (t usage) merge(other usage) {
+	for s, a := range other {
+		t.raise(s, a)
+	}
+}
+
+// used sums what still counts against the claim's budget.
+func (t usage) used(c Claim, now time.Time) amount {
+	current := slotFor(c, "", now)
+	var sum amount
+	for s, a := range t {
+		sameBudget := s.Rule == current.Rule && s.Window == current.Window
+		inWindow := s.Until > now.UnixMilli() && s.Until <= current.Until+skew.Milliseconds()
+		if sameBudget && inWindow {
+			sum = sum.plus(a)
+		}
+	}
+	return sum
+}
+
+// with returns a copy that includes the claims.
+func (t usage) with(origin string, claims []Claim, now time.Time) usage {
+	updated := maps.Clone(t)
+	for _, c := range claims {
+		if c.Limit.Per > 0 {
+			s := slotFor(c, origin, now)
+			// Two limits on one key and window count the same removal once.
+			updated.raise(s, t[s].plus(amount{c.Files, c.Bytes}))
+		}
+	}
+	return updated
+}
+
+// prune drops old slots, a window late for the sake of hosts whose clock is behind.
+func (t usage) prune(now time.Time) {
+	maps.DeleteFunc(t, func(s slot, _ amount) bool { return s.Until < now.UnixMilli()-s.Window })
+}
+
+func slotFor(c Claim, origin string, now time.Time) slot {
+	window := c.Limit.Per.Milliseconds()
+	step := max(window/slotsPerWindow, 1)
+	return slot{text.Name(c.Key), window, (now.UnixMilli()/step+1)*step + window, origin}
+}

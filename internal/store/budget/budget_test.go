@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/policy"
 )
 
@@ -51,31 +52,31 @@ func wantSpent(t *testing.T, err error, used int64) {
 
 func TestWindowSlides(t *testing.T) {
 	stores := newTree(t)
-	testenv.Must(t, Spend(stores, files(15, 20), start()))
-	testenv.Must(t, Spend(stores, files(5, 20), start().Add(5*time.Minute)))
-	wantSpent(t, Spend(stores, files(1, 20), start().Add(10*time.Minute)), 20)
+	testenv.Must(t, Spend(account.Self(), stores, files(15, 20), start()))
+	testenv.Must(t, Spend(account.Self(), stores, files(5, 20), start().Add(5*time.Minute)))
+	wantSpent(t, Spend(account.Self(), stores, files(1, 20), start().Add(10*time.Minute)), 20)
 	later := start().Add(10*time.Minute + 7*time.Second)
-	wantSpent(t, Spend(stores, files(16, 20), later), 5)
-	testenv.Must(t, Spend(stores, files(15, 20), later))
+	wantSpent(t, Spend(account.Self(), stores, files(16, 20), later), 5)
+	testenv.Must(t, Spend(account.Self(), stores, files(15, 20), later))
 }
 
 func TestClaimsAreAllOrNothing(t *testing.T) {
 	stores := newTree(t)
 	other := Claim{Key: "/archive", Limit: policy.Budget{Files: -1, Bytes: 1000, Per: time.Hour}, Bytes: 1001}
-	wantSpent(t, Spend(stores, append(files(20, 20), other), start()), 0)
-	wantSpent(t, Spend(stores, append(files(11, 20), files(10, 20)...), start()), 0)
-	testenv.Must(t, Spend(stores, files(20, 20), start()))
+	wantSpent(t, Spend(account.Self(), stores, append(files(20, 20), other), start()), 0)
+	wantSpent(t, Spend(account.Self(), stores, append(files(11, 20), files(10, 20)...), start()), 0)
+	testenv.Must(t, Spend(account.Self(), stores, files(20, 20), start()))
 }
 
 func TestTwoLimitsOnOneKeyCountOnce(t *testing.T) {
 	stores := newTree(t)
-	testenv.Must(t, Spend(stores, append(files(10, 20), files(10, 30)...), start()))
-	wantSpent(t, Spend(stores, files(11, 20), start()), 10)
+	testenv.Must(t, Spend(account.Self(), stores, append(files(10, 20), files(10, 30)...), start()))
+	wantSpent(t, Spend(account.Self(), stores, files(11, 20), start()), 10)
 }
 
 func TestHugeSizesDoNotWrap(t *testing.T) {
 	c := Claim{Key: "k", Limit: policy.Budget{Files: -1, Bytes: 10, Per: time.Hour}, Bytes: math.MaxInt64}
-	wantSpent(t, Spend(newTree(t), []Claim{c, c}, start()), 0)
+	wantSpent(t, Spend(account.Self(), newTree(t), []Claim{c, c}, start()), 0)
 }
 
 func TestSpentMessage(t *testing.T) {
@@ -98,7 +99,7 @@ func TestParallelSpendersShareOneBudget(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range 100 {
 		wg.Go(func() {
-			err := Spend([][]string{{first}, {second}, {first, second}, {second, first}}[i%4], files(1, 20), start())
+			err := Spend(account.Self(), [][]string{{first}, {second}, {first, second}, {second, first}}[i%4], files(1, 20), start())
 			if _, spent := errors.AsType[*SpentError](err); err == nil {
 				passed.Add(1)
 			} else if !spent {
@@ -114,12 +115,12 @@ func TestParallelSpendersShareOneBudget(t *testing.T) {
 
 func TestAnotherHomeOrTreeResetsNothing(t *testing.T) {
 	stores := newTree(t)
-	testenv.Must(t, Spend(stores, files(8, 20), start()))
-	wantSpent(t, Spend([]string{t.TempDir() + "/.rmguard"}, files(13, 20), start()), 8)
+	testenv.Must(t, Spend(account.Self(), stores, files(8, 20), start()))
+	wantSpent(t, Spend(account.Self(), []string{t.TempDir() + "/.rmguard"}, files(13, 20), start()), 8)
 	for i, change := range [][2]string{{"HOME", t.TempDir()}, {"HOME", ""}, {"HOME", "/dev/null"}, {"XDG_STATE_HOME", t.TempDir()}} {
 		t.Setenv(change[0], change[1])
-		testenv.Must(t, Spend(stores, files(3, 20), start()))
-		wantSpent(t, Spend(stores, files(20, 20), start()), int64(11+3*i))
+		testenv.Must(t, Spend(account.Self(), stores, files(3, 20), start()))
+		wantSpent(t, Spend(account.Self(), stores, files(20, 20), start()), int64(11+3*i))
 	}
 }
 
@@ -128,24 +129,24 @@ func TestOneStoreByTwoRoutes(t *testing.T) {
 	link := t.TempDir() + "/link"
 	testenv.Must(t, os.Symlink(filepath.Dir(stores[0]), link))
 	stores = append(stores, link+"/.rmguard")
-	testenv.Must(t, Spend(stores, files(5, 20), start()))
-	wantSpent(t, Spend(stores, files(20, 20), start()), 5)
+	testenv.Must(t, Spend(account.Self(), stores, files(5, 20), start()))
+	wantSpent(t, Spend(account.Self(), stores, files(20, 20), start()), 5)
 }
 
 func TestFailsClosedWithNowhereToCount(t *testing.T) {
 	stores := newTree(t)
 	testenv.Must(t, os.WriteFile(stores[0], nil, 0o644))
-	testenv.Must(t, Spend(stores, files(1, 20), start()))
+	testenv.Must(t, Spend(account.Self(), stores, files(1, 20), start()))
 	t.Setenv("HOME", "")
-	if err := Spend(stores, files(1, 20), start()); err == nil || !strings.Contains(err.Error(), "cannot count") {
+	if err := Spend(account.Self(), stores, files(1, 20), start()); err == nil || !strings.Contains(err.Error(), "cannot count") {
 		t.Fatalf("got %v", err)
 	}
-	testenv.Must(t, Spend(stores, files(1, -1), start()))
+	testenv.Must(t, Spend(account.Self(), stores, files(1, -1), start()))
 }
 
 func TestAKilledHolderLeavesNoLock(t *testing.T) {
 	stores := newTree(t)
-	testenv.Must(t, Spend(stores, files(19, 20), start()))
+	testenv.Must(t, Spend(account.Self(), stores, files(19, 20), start()))
 	f, err := os.OpenFile(ledgerPath(t, stores), os.O_RDWR, 0)
 	testenv.Must(t, err)
 	testenv.Must(t, lock(f))
@@ -154,7 +155,7 @@ func TestAKilledHolderLeavesNoLock(t *testing.T) {
 	testenv.Must(t, holder.Start())
 	f.Close()
 	waiter := make(chan error)
-	go func() { waiter <- Spend(stores, files(2, 20), start()) }()
+	go func() { waiter <- Spend(account.Self(), stores, files(2, 20), start()) }()
 	testenv.Must(t, holder.Process.Kill())
 	_ = holder.Wait()
 	wantSpent(t, <-waiter, 19)
@@ -162,12 +163,12 @@ func TestAKilledHolderLeavesNoLock(t *testing.T) {
 
 func TestClockSkew(t *testing.T) {
 	stores := newTree(t)
-	testenv.Must(t, Spend(stores, files(20, 20), start().AddDate(5, 0, 0)))
-	testenv.Must(t, Spend(stores, files(12, 20), start()))
-	wantSpent(t, Spend(stores, files(9, 20), start().Add(-30*time.Minute)), 12)
+	testenv.Must(t, Spend(account.Self(), stores, files(20, 20), start().AddDate(5, 0, 0)))
+	testenv.Must(t, Spend(account.Self(), stores, files(12, 20), start()))
+	wantSpent(t, Spend(account.Self(), stores, files(9, 20), start().Add(-30*time.Minute)), 12)
 	// A host that is ahead no longer counts them, but leaves them for the others.
-	testenv.Must(t, Spend(stores, files(1, 20), start().Add(15*time.Minute)))
-	wantSpent(t, Spend(stores, files(20, 20), start().Add(time.Minute)), 13)
+	testenv.Must(t, Spend(account.Self(), stores, files(1, 20), start().Add(15*time.Minute)))
+	wantSpent(t, Spend(account.Self(), stores, files(20, 20), start().Add(time.Minute)), 13)
 }
 
 func TestPlantedFilesAreLeftAlone(t *testing.T) {
@@ -185,8 +186,8 @@ func TestPlantedFilesAreLeftAlone(t *testing.T) {
 			testenv.Must(t, os.WriteFile(victim, nil, 0o600))
 			testenv.Must(t, plant(victim, path))
 			before := testenv.Snapshot(t, filepath.Dir(path))
-			testenv.Must(t, Spend(stores, files(20, 20), start()))
-			wantSpent(t, Spend(stores, files(1, 20), start()), 20)
+			testenv.Must(t, Spend(account.Self(), stores, files(20, 20), start()))
+			wantSpent(t, Spend(account.Self(), stores, files(1, 20), start()), 20)
 			testenv.Must(t, os.Remove(path+".1"))
 			testenv.WantTree(t, filepath.Dir(path), before)
 			if data, _ := os.ReadFile(victim); len(data) > 0 {
@@ -205,10 +206,10 @@ func TestStoredFormats(t *testing.T) {
 	stores := newTree(t)
 	path := ledgerPath(t, stores)
 	testenv.Must(t, os.WriteFile(path, append(fixture, `{"rule":"/show/*","wind`...), 0o600))
-	wantSpent(t, Spend(stores, files(2, 20), start()), 19)
+	wantSpent(t, Spend(account.Self(), stores, files(2, 20), start()), 19)
 
 	testenv.Must(t, os.WriteFile(path, []byte(`{"version":2,"id":7}`), 0o600))
-	if err := Spend(stores, files(1, 20), start()); err == nil || !strings.Contains(err.Error(), "newer rmguard") {
+	if err := Spend(account.Self(), stores, files(1, 20), start()); err == nil || !strings.Contains(err.Error(), "newer rmguard") {
 		t.Fatalf("got %v", err)
 	}
 }

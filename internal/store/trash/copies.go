@@ -2,11 +2,16 @@ package trash
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 )
 
@@ -27,9 +32,11 @@ func (s *Search) separateCopies(parts []*part, thorough bool) (originals []*part
 		ended := !taken[p.identityKey()] && s.hasEnded(p, thorough)
 		// One operation is done with one person's rights.
 		stranger := len(originals) > 0 && p.uid != originals[0].uid
-		if p.isCopy = taken[p.identityKey()] || ended || stranger || s.isCertainlyCopy(p); p.isCopy {
+		redundant := taken[p.identityKey()] || ended
+		p.isCopy = redundant || stranger || s.isCertainlyCopy(p)
+		if p.isCopy {
 			p.hasNewInodes = !p.hasOriginalInodes()
-			copies = append(copies, copiedPart{p, taken[p.identityKey()] || ended})
+			copies = append(copies, copiedPart{p, redundant})
 		} else {
 			taken[p.identityKey()], originals = true, append(originals, p)
 		}
@@ -61,7 +68,7 @@ func (s *Search) originalityScore(p *part) (score int) {
 }
 
 func (s *Search) isAtOrigin(p *part) bool {
-	return p.content.origin != nil && s.mounts().Key(string(p.content.origin.Store)) == s.mounts().Key(p.store)
+	return p.content.origin != nil && s.Mounts().Key(string(p.content.origin.Store)) == s.Mounts().Key(p.store)
 }
 
 // hasOriginalInodes reports whether the part's folder is the one that was made for it.
@@ -74,7 +81,8 @@ func (p *part) hasOriginalInodes() bool {
 	for _, it := range p.content.items {
 		if st, err := fsys.LstatAt(p.files, strconv.Itoa(it.N)); err == nil {
 			// A copy made of hard links shares its files with the original, but not its folders.
-			return it.Was.matches(st) && (st.IsDir() || st.Nlink == 1 || p.leadsToOriginalFolders())
+			unshared := st.IsDir() || st.Nlink == 1
+			return it.Was.matches(st) && (unshared || p.leadsToOriginalFolders())
 		}
 	}
 	return p.leadsToOriginalFolders()
@@ -110,5 +118,61 @@ func (s *Search) hasEnded(p *part, thorough bool) bool {
 		return false
 	}
 	same := p.hasOriginalInodes()
-	return (thorough || !same || p.readOnly) && s.history().hasEnded(p.id(), p.makerUID(), same)
+	looksMoved := same && !p.readOnly
+	return (thorough || !looksMoved) && s.history().hasEnded(p.id(), p.makerUID(), same)
+}
+
+// A history is what the log tells about operations and moves. It is read only when a store or
+// a folder is not where its record says.
+type history struct {
+	endings map[string][]audit.Event // by operation
+	moves   []audit.Event
+}
+
+func (s *Search) history() *history {
+	if s.logHistory != nil {
+		return s.logHistory
+	}
+	s.logHistory = &history{endings: map[string][]audit.Event{}}
+	events, _ := audit.Read(context.Background(), s.Caller, audit.Query{Stores: s.stores})
+	for _, e := range events {
+		switch e.Outcome {
+		case audit.Undone, audit.Restored, audit.Purged:
+			s.logHistory.endings[e.Operation] = append(s.logHistory.endings[e.Operation], e)
+		case audit.Done, audit.Failed:
+			if slices.ContainsFunc(e.Targets, func(t audit.Target) bool { return t.Kind == audit.Move }) {
+				s.logHistory.moves = append(s.logHistory.moves, e)
+			}
+		}
+	}
+	return s.logHistory
+}
+
+// hasEnded reports whether an operation's owner or root has ended it. Not every log says whether a
+// restore left anything, so with surely a restore does not count, and nor does the end of a copy.
+func (h *history) hasEnded(id string, owner uint32, surely bool) bool {
+	return slices.ContainsFunc(h.endings[id], func(e audit.Event) bool {
+		entitled := e.UID == owner || e.UID == 0 || e.UID == credentials.Nobody
+		if surely && (e.Outcome == audit.Restored || e.Copy) {
+			return false
+		}
+		return entitled && !e.Remains
+	})
+}
+
+// laterPaths returns the paths that logged moves have given to path since a time.
+func (h *history) laterPaths(path string, since time.Time) []string {
+	const most = 64
+	paths := []string{path}
+	for _, e := range h.moves {
+		for _, t := range e.Targets {
+			for _, known := range paths {
+				moved := t.Kind == audit.Move && !t.Inside && fsys.Within(known, string(t.Path))
+				if moved && !e.Time.Before(since) && len(paths) < most {
+					paths = append(paths, mounts.Rebase(known, string(t.Path), string(t.To)))
+				}
+			}
+		}
+	}
+	return paths[1:]
 }

@@ -7,18 +7,16 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
-	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/text"
-	"github.com/rmguard/rmguard/policy"
 )
 
 // ErrNotFound means that no store in reach holds the operation.
@@ -26,29 +24,13 @@ var ErrNotFound = errors.New("no such operation in the trash")
 
 // A Search says where to look for operations. Root finds everyone's, and others their own.
 type Search struct {
-	Policy *policy.Policy
-	// Trees, if any, are the physical paths to look in and above. Otherwise the
-	// search covers the policy's trees, the working directory and the caller's own stores.
-	Trees []string
-	// Deep also walks the trees, for stores made where a tree's top was closed to someone.
-	Deep bool
-	// Problems collects what could not be read.
-	Problems []error
+	store.Scope
 	// EmptyRecords holds the ids for which Latest found an empty record.
 	EmptyRecords []string
 
-	stores       []string // the latest answer of Stores
-	closed       []string // the folders that Problems names
-	table        *mounts.Table
+	stores       []string // those that were last searched
 	logHistory   *history
 	movedFolders map[string]string // where folders with hidden files have turned up
-}
-
-func (s *Search) mounts() *mounts.Table {
-	if s.table == nil {
-		s.table = new(mounts.Load())
-	}
-	return s.table
 }
 
 // All returns the operations in reach, oldest first, including copies and those with nothing left to undo.
@@ -74,7 +56,8 @@ func (s *Search) Holding(ctx context.Context, path string) *Operation {
 
 // MatchesID reports whether typed is id, or its last part.
 func MatchesID(typed, id string) bool {
-	return id != "" && (typed == id || (len(typed) >= 4 && strings.HasSuffix(id, "-"+typed)))
+	isLastPart := len(typed) >= 4 && strings.HasSuffix(id, "-"+typed)
+	return id != "" && (typed == id || isLastPart)
 }
 
 // ByID returns the operation that id names. If the original is not in reach, that is a Copy.
@@ -127,7 +110,7 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 	switch {
 	case len(moves) > 0:
 		return moves[0], nil
-	case !s.Deep && len(readIndex()) == 0:
+	case !s.Deep && len(store.ReadIndex(s.Caller)) == 0:
 		s.Deep = true
 		return s.Latest(ctx)
 	}
@@ -136,13 +119,14 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 
 // ownNewestFirst yields the operations that a bare undo could mean.
 func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error] {
-	behind, _ := account.Self().InvokingUser()
-	groups := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return parts[0].ownerName() != ownName() })
+	behind, _ := s.Caller.InvokingUser()
+	groups := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return parts[0].ownerName() != s.ownName() })
 	return func(yield func(*Operation, error) bool) {
 		for len(groups) > 0 {
 			// An id tells the time only to the second.
 			var batch []*Operation
-			for newest := idTime(groups[len(groups)-1][0].id()); len(groups) > 0 && idTime(groups[len(groups)-1][0].id()) == newest; groups = groups[:len(groups)-1] {
+			lastTime := func() string { return idTime(groups[len(groups)-1][0].id()) }
+			for newest := lastTime(); len(groups) > 0 && lastTime() == newest; groups = groups[:len(groups)-1] {
 				ops, problems := s.assemble(groups[len(groups)-1], true)
 				if len(ops) == 0 || ops[0].Copy {
 					if len(problems) > 0 && !yield(nil, problems[0]) {
@@ -167,7 +151,10 @@ func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error
 }
 
 func (op *Operation) isUndoable() bool {
-	return !op.Purging && (op.undoing || len(op.Items)+len(op.Missing)+op.lostSteps() > 0 || len(op.vanished()) > 0)
+	if op.Purging {
+		return false
+	}
+	return op.undoing || len(op.Items)+len(op.Missing)+op.lostSteps() > 0 || len(op.vanished()) > 0
 }
 
 // makesRoomFor reports whether each of op's steps has moved a file from a name that older is waiting for.
@@ -176,7 +163,7 @@ func (op *Operation) makesRoomFor(older *Operation) bool {
 	for _, it := range older.Items {
 		waiting[string(it.Path)] = it
 	}
-	folders := withAncestors(slices.Collect(maps.Keys(waiting)))
+	folders := store.WithAncestors(slices.Collect(maps.Keys(waiting)))
 	return !slices.ContainsFunc(op.Items, func(move *Item) bool {
 		path := string(move.Path)
 		for dir := path; dir != "/"; dir, _ = fsys.Split(dir) {
@@ -191,9 +178,10 @@ func (op *Operation) makesRoomFor(older *Operation) bool {
 
 // groups returns the parts of each operation, and of its copies, in order of id.
 func (s *Search) groups(ctx context.Context) [][]*part {
-	s.Problems, s.closed = nil, nil
+	s.Problems = nil
+	s.stores = s.Stores(ctx)
 	groups := map[string][]*part{}
-	for _, path := range s.Stores(ctx) {
+	for _, path := range s.stores {
 		for _, p := range s.partsIn(path) {
 			key := p.id() + " " + p.ownerName()
 			groups[key] = append(groups[key], p)
@@ -218,7 +206,7 @@ func (s *Search) partsIn(path string) (parts []*part) {
 			return err
 		})
 		if folder := path + "/" + owner.ownerName(); err != nil && !errors.Is(err, unix.ENOENT) && !isEmpty(folder) {
-			s.ignore(folder, err)
+			s.Ignore(folder, err)
 		}
 		for _, name := range names {
 			p := owner.unopened()
@@ -233,29 +221,25 @@ func (s *Search) partsIn(path string) (parts []*part) {
 // ownersToRead returns a nameless part for each account's folder in a store that the caller may open.
 // A folder speaks for whoever owns it, which after a copy or a chown is not whom its name says.
 func (s *Search) ownersToRead(path string) (owners []*part) {
-	if os.Geteuid() != 0 {
-		return []*part{{store: path, uid: uint32(os.Geteuid())}}
+	if uid := s.Caller.ActingUID(); uid != 0 {
+		return []*part{{caller: s.Caller, store: path, uid: uid}}
 	}
-	err := orAsInsider(path, func() error {
+	err := store.RetryIfSquashed(s.Caller, path, func() error {
 		names, err := ownersIn(path)
 		for _, name := range names {
 			if st, err := fsys.Lstat(path + "/" + name); err == nil {
-				owners = append(owners, &part{store: path, uid: st.UID, account: name})
+				owners = append(owners, &part{caller: s.Caller, store: path, uid: st.UID, account: name})
 			}
 		}
 		return err
 	})
 	if err != nil && !isAbsence(err) {
-		s.ignore(path, err)
+		s.Ignore(path, err)
 	}
 	return owners
 }
 
-func (s *Search) ignore(path string, cause error) {
-	s.Problems = append(s.Problems, fmt.Errorf("ignoring %s: %s", text.Quote(path), text.Cause(cause)))
-}
-
-func ownName() string { return strconv.Itoa(os.Geteuid()) }
+func (s *Search) ownName() string { return strconv.FormatUint(uint64(s.Caller.ActingUID()), 10) }
 
 // ownersIn returns the names of the accounts' folders in a store.
 func ownersIn(path string) (names []string, err error) {
@@ -272,4 +256,56 @@ func isEmpty(dir string) (empty bool) {
 		return err
 	})
 	return empty
+}
+
+// AllAround is All for paths as a person typed them, and sets Trees to what they mean. A link
+// is followed, unless the trash holds an earlier file or folder of its name.
+func (s *Search) AllAround(ctx context.Context, typed []string) ([]*Operation, error) {
+	readings := make([][]reading, len(typed))
+	for i, path := range typed {
+		var err error
+		if readings[i], err = s.readingsOf(path); err != nil {
+			return nil, fmt.Errorf("cannot find %s: %s", text.Quote(path), text.Cause(err))
+		}
+		for _, m := range readings[i] {
+			s.Trees = append(s.Trees, m.path)
+		}
+	}
+	ops := s.All(ctx)
+	s.Trees = nil
+	for _, choices := range readings {
+		i := slices.IndexFunc(choices, func(m reading) bool {
+			return m.link == "" || slices.ContainsFunc(ops, func(op *Operation) bool { return op.tookFrom(m.link) })
+		})
+		s.Trees = append(s.Trees, choices[i].path)
+	}
+	return ops, nil
+}
+
+// A reading is the physical path that a typed one had if link was no link.
+type reading struct{ link, path string }
+
+// readingsOf returns a reading for each link in a path, and last the one that follows them all.
+func (s *Search) readingsOf(typed string) (readings []reading, err error) {
+	if typed == "" {
+		return nil, unix.ENOENT
+	}
+	names := strings.Split(typed, "/")
+	for i, name := range names {
+		spelt := strings.Join(names[:i+1], "/")
+		if st, err := fsys.Lstat(spelt); err != nil || !st.IsLink() || slices.Contains(names[i:], "..") {
+			continue
+		}
+		dir, _ := fsys.Split(spelt)
+		if dir, err = store.Physical(s.Caller, dir); err != nil {
+			return nil, err
+		}
+		link := fsys.Join(dir, name)
+		readings = append(readings, reading{link, filepath.Join(link, filepath.Join(names[i+1:]...))})
+	}
+	followed, err := store.Physical(s.Caller, typed)
+	if err != nil && len(readings) > 0 {
+		followed, err = readings[len(readings)-1].path, nil // the link leads nowhere
+	}
+	return append(readings, reading{path: followed}), err
 }

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
+	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -45,7 +48,7 @@ func accessOfOpen(fd int) (folderAccess, error) {
 
 // applyAccess gives a folder that was made again the access of the one it stands for:
 // all of it if it is empty, and otherwise enough that no new reader gets in.
-func applyAccess(present int, was folderAccess, empty bool) error {
+func applyAccess(uid uint32, present int, was folderAccess, empty bool) error {
 	if empty {
 		_ = unix.Fchown(present, -1, int(was.GID))
 		_ = unix.Fchown(present, int(was.UID), -1)
@@ -56,7 +59,8 @@ func applyAccess(present int, was folderAccess, empty bool) error {
 	}
 	// Under an ACL the group's bits are only a mask, and the others' may have exceptions.
 	sameACL := was.guessed || bytes.Equal(was.ACL.POSIX, now.ACL.POSIX)
-	if empty && !was.guessed && (now.GID == was.GID || was.ACL.IsZero()) {
+	aclFits := now.GID == was.GID || was.ACL.IsZero()
+	if empty && !was.guessed && aclFits {
 		sameACL = was.ACL.SetOn(present) == nil || (sameACL && len(was.ACL.NFS4) == 0)
 		if now, err = accessOfOpen(present); err != nil {
 			return err
@@ -67,7 +71,7 @@ func applyAccess(present int, was folderAccess, empty bool) error {
 	} else if !sameACL && len(was.ACL.POSIX) > 0 && empty {
 		was.Mode &^= 0o077
 	}
-	knownOwner := now.UID == was.UID || now.UID == 0 || int(now.UID) == os.Geteuid()
+	knownOwner := now.UID == was.UID || now.UID == 0 || now.UID == uid
 	ownerCouldRead := was.Mode&othersRead == othersRead || (now.GID == was.GID && was.Mode&groupReads == groupReads)
 	if !knownOwner && !ownerCouldRead {
 		return errWider
@@ -93,10 +97,10 @@ func (nameConflict) Is(target error) bool { return target == errTaken }
 
 const errWider nameConflict = "something else has this name now: a folder that more people can read"
 
-// adopt is the function of that name, which tells the person when it closes a folder that is in use.
+// restrictFolder is applyAccess that tells the person when it closes a folder that is in use.
 func (r *restorer) restrictFolder(present int, path string, was folderAccess, empty bool) error {
 	before, _ := fsys.Fstat(present)
-	err := applyAccess(present, was, empty)
+	err := applyAccess(r.uid(), present, was, empty)
 	if after, _ := fsys.Fstat(present); !empty && after.Mode != before.Mode {
 		r.Notes = append(r.Notes, fmt.Sprintf("changed the mode of %s from %o to %o, so that the old files in it stay as private as they were",
 			text.Quote(path), before.Mode&0o7777, after.Mode&0o7777))
@@ -105,7 +109,7 @@ func (r *restorer) restrictFolder(present int, path string, was folderAccess, em
 }
 
 // openOrMake opens a physical folder, and makes each missing folder on the way with the access that like gives it.
-func openOrMake(dir string, like func(dir string) folderAccess) (int, error) {
+func openOrMake(uid uint32, dir string, like func(dir string) folderAccess) (int, error) {
 	fd, err := fsys.OpenPhysical(dir)
 	if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 		return -1, nameConflict("a file or a link has taken the place of a folder in " + text.Quote(dir))
@@ -114,7 +118,7 @@ func openOrMake(dir string, like func(dir string) folderAccess) (int, error) {
 		return fd, err
 	}
 	above, name := fsys.Split(dir)
-	parent, err := openOrMake(above, like)
+	parent, err := openOrMake(uid, above, like)
 	if err != nil {
 		return -1, err
 	}
@@ -134,7 +138,7 @@ func openOrMake(dir string, like func(dir string) folderAccess) (int, error) {
 		return -1, err
 	}
 	if empty, _ := fsys.IsEmptyAt(fd, "."); empty {
-		_ = applyAccess(fd, access, true) // a file system may have no owners or modes
+		_ = applyAccess(uid, fd, access, true) // a file system may have no owners or modes
 	}
 	return fd, nil
 }
@@ -145,11 +149,11 @@ func allLike(id Identity) func(string) folderAccess {
 }
 
 // makeLikeParent makes a missing folder with the access of the nearest one above it.
-func makeLikeParent(dir string) error {
+func makeLikeParent(uid uint32, dir string) error {
 	for at := dir; ; at, _ = fsys.Split(at) {
 		st, err := fsys.Follow(at)
 		if err == nil && at != dir {
-			fd, err := openOrMake(dir, allLike(identify(st)))
+			fd, err := openOrMake(uid, dir, allLike(identify(st)))
 			fsys.Close(fd)
 			return err
 		}
@@ -174,4 +178,165 @@ func remake(parent int, name string, was Identity) error {
 func setMtime(fd int, name string, nanoseconds int64) {
 	t := unix.NsecToTimespec(nanoseconds)
 	_ = unix.UtimesNanoAt(fd, name, []unix.Timespec{t, t}, unix.AT_SYMLINK_NOFOLLOW)
+}
+
+// A file is private if any folder above it is. So a record notes the access of each folder
+// on the way from the store's folder to an item, and an undo restores no file more openly.
+
+// isTop reports whether the way to an item starts at this stored folder.
+func isTop(stored string) bool {
+	return stored == "." || stored == "/" || filepath.Base(stored) == ".."
+}
+
+// folderNotes describes the folders above the items that the record does not know yet.
+func (p *part) folderNotes(folders store.StatCache, items []*Item) (notes []note) {
+	if p.noted == nil {
+		p.noted = map[string]bool{}
+	}
+	for _, it := range items {
+		dir, _ := fsys.Split(string(it.Path))
+		if p.noted[dir] {
+			continue
+		}
+		for stored := filepath.Dir(string(p.relative(folders, string(it.Path)))); stored != "." && !p.noted[dir]; stored = filepath.Dir(stored) {
+			access := folderAccess{Identity: identify(folders.Stat(dir)), ACL: fsys.ACLOf(dir)}
+			access.Size, access.Mtime, p.noted[dir] = 0, 0, true
+			notes = append(notes, note{Folder: text.Name(stored), Access: &access})
+			if dir, _ = fsys.Split(dir); isTop(stored) {
+				break
+			}
+		}
+	}
+	return notes
+}
+
+// A ancestor is a folder above a file, as it was.
+type ancestor struct {
+	path string
+	folderAccess
+}
+
+// wouldShutOutOwner reports whether the folder is missing, and its owner could not write in one that uid makes.
+func (w ancestor) wouldShutOutOwner(uid uint32) bool {
+	shared := w.Mode&0o070 == 0o070 || w.Mode&0o007 == 0o007
+	ownerKeepsIt := uid == 0 || w.UID == uid || w.UID == 0
+	return !ownerKeepsIt && !shared && isAbsent(w.path)
+}
+
+// ancestors returns the known folders from the outermost down to dir, which held the item or
+// lies in it. inner describes those that lie in it.
+func (it *Item) ancestors(dir string, inner []ancestor) []ancestor {
+	var chain []ancestor
+	path, _ := fsys.Split(string(it.Path))
+	for stored := filepath.Dir(it.stored); stored != "."; stored = filepath.Dir(stored) {
+		if access, known := it.part.content.folders[stored]; known {
+			chain = append(chain, ancestor{path, access})
+		} else if filepath.Dir(it.stored) == stored {
+			chain = append(chain, ancestor{path, folderAccess{Identity: it.Parent, guessed: true}})
+		}
+		if path, _ = fsys.Split(path); isTop(stored) {
+			break
+		}
+	}
+	if len(chain) == 0 && it.Parent.IsDir() {
+		chain = append(chain, ancestor{it.part.base(), folderAccess{Identity: it.Parent, guessed: true}})
+	}
+	slices.Reverse(chain)
+	return slices.DeleteFunc(append(chain, inner...), func(w ancestor) bool { return !fsys.Within(dir, w.path) })
+}
+
+// privateAccess is the access of a folder of which nothing is known.
+func (r *restorer) privateAccess() Identity {
+	uid, gid := r.op.search.Caller.Acting()
+	return Identity{Mode: 0o700, UID: uid, GID: gid}
+}
+
+// effectiveAccess returns the last folder of a chain, as far as it could be reached through the others.
+func (r *restorer) effectiveAccess(chain []ancestor) Identity {
+	reached := r.privateAccess()
+	for i, w := range chain {
+		if len(w.ACL.POSIX) > 0 && w.Mode&othersRead != othersRead {
+			w.Mode &^= 0o070 // a mask, which says nothing of the group
+		}
+		if i == 0 {
+			reached = w.Identity
+		} else {
+			reached = restrictedBy(reached, w.Identity)
+		}
+	}
+	return reached
+}
+
+// openParent opens dir, to put the item or a part of it back. It makes the missing folders
+// as they were, and closes one that has been made again to anyone whom it would let in.
+func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, error) {
+	if r.opened[dir] {
+		return fsys.OpenPhysical(dir)
+	}
+	chain := it.ancestors(dir, inner)
+	if i := slices.IndexFunc(chain, func(w ancestor) bool { return w.wouldShutOutOwner(r.uid()) }); i >= 0 {
+		owner, _ := account.ByID(chain[i].UID)
+		return -1, fmt.Errorf("%s is gone, and only its owner %s can bring it back and still write in it. Have them do that first, or fetch this with 'rmguard trash restore %s --to DIR'",
+			text.Quote(chain[i].path), text.Safe(owner.Name), r.op.ID)
+	}
+	fd, err := openOrMake(r.uid(), dir, func(missing string) folderAccess {
+		if i := slices.IndexFunc(chain, func(w ancestor) bool { return w.path == missing }); i >= 0 {
+			return chain[i].folderAccess
+		}
+		return folderAccess{Identity: r.privateAccess()}
+	})
+	if err != nil {
+		return -1, err
+	}
+	if err := r.closeRemade(it.part.base(), chain); err != nil {
+		fsys.Close(fd)
+		return -1, err
+	}
+	r.opened[dir] = true
+	return fd, nil
+}
+
+// closeRemade narrows the folders of a chain that are no longer the same ones, if together they let in a new reader.
+func (r *restorer) closeRemade(base string, chain []ancestor) error {
+	var was, now, remade []ancestor
+	beneathBase := len(chain) > 0 && chain[0].path != base && fsys.Within(chain[0].path, base)
+	if st, err := fsys.Lstat(base); err == nil && beneathBase {
+		top := ancestor{base, folderAccess{Identity: identify(st)}}
+		was, now = append(was, top), append(now, top)
+	}
+	for _, w := range chain {
+		st, err := fsys.Lstat(w.path)
+		if err != nil {
+			return err
+		}
+		present := w // a change to the same folder is someone's decision
+		if !w.matches(st) && w.path != base {
+			present.folderAccess, remade = folderAccess{Identity: identify(st), ACL: fsys.ACLOf(w.path)}, append(remade, w)
+		}
+		was, now = append(was, w), append(now, present)
+	}
+	if len(remade) == 0 || newReaders(r.effectiveAccess(was), r.effectiveAccess(now)) == 0 {
+		return nil
+	}
+	for _, w := range remade {
+		fd, err := openPhysicalDir(w.path)
+		if err == nil {
+			err = r.restrictFolder(fd, w.path, w.folderAccess, false)
+			fsys.Close(fd)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// openPhysicalDir opens a folder for reading, through no link.
+func openPhysicalDir(path string) (int, error) {
+	fd, err := fsys.OpenPhysical(path)
+	if err != nil {
+		return -1, err
+	}
+	defer fsys.Close(fd)
+	return fsys.OpenDirAt(fd, ".")
 }

@@ -3,31 +3,37 @@ package trash
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
 // ErrUnreachable wraps a failure that is the trash's, where the real command would have succeeded.
 var ErrUnreachable = errors.New("no trash can take it")
 
-// A Journal writes one operation. Each step is declared with Declare before it is taken.
+// A Journal writes one operation. It needs no plan of the whole: steps may come in batches or one
+// at a time, for as long as it is open. Each is announced with Expect, written with Declare, and then taken.
 type Journal struct {
+	caller *account.Caller
 	header Header
-	placer placer
+	placer store.Placer
 	parts  []*part
 	byDir  map[source]*part
 	failed map[string]bool // stores that could not be written
 	items  []*Item
 
-	guarded func() []string // the stores for the plan's protected files
+	guarded func() []string // the stores for the expected protected files
 }
 
 // A source is what decides an item's part.
@@ -36,25 +42,23 @@ type source struct {
 	free bool
 }
 
-// Begin starts the operation for p. Nothing is written until Declare.
-func Begin(h Header, p *plan.Plan) *Journal {
+// Begin starts an operation. Nothing is written until Declare.
+func Begin(c *account.Caller, h Header) *Journal {
 	h.Version = formatVersion
-	j := &Journal{header: h, failed: map[string]bool{}}
-	j.Replan(p)
-	return j
+	return &Journal{caller: c, header: h, failed: map[string]bool{}}
 }
 
-// Replan makes p the plan of the steps that follow.
-func (j *Journal) Replan(p *plan.Plan) {
-	j.placer, j.byDir = newPlacer(p), map[source]*part{}
-	j.guarded = sync.OnceValue(func() []string { return j.placer.stores(p) })
+// Expect says which effects the next steps carry out, and so under which rules they are kept.
+func (j *Journal) Expect(p *effect.Plan) {
+	j.placer, j.byDir = store.NewPlacer(j.caller, p), map[source]*part{}
+	j.guarded = sync.OnceValue(j.placer.Stores)
 }
 
 // NewItem describes a step on the file at the physical path.
 func (j *Journal) NewItem(kind Kind, path string, st fsys.Stat) *Item {
 	dir, _ := fsys.Split(path)
 	it := NewItem(kind, path, st)
-	it.Parent, it.Free = identify(j.placer.folders.stat(dir)), j.placer.isFree(path)
+	it.Parent, it.Free = identify(j.placer.Folders.Stat(dir)), j.placer.IsFree(path)
 	return it
 }
 
@@ -66,7 +70,7 @@ func (j *Journal) Declare(items ...*Item) error {
 			it.N = len(j.items)
 		}
 	}
-	indexMoves(items)
+	j.indexMoves(items)
 	for cause := error(unix.EACCES); len(items) > 0; {
 		groups := map[*part][]*Item{}
 		for _, it := range items {
@@ -75,12 +79,12 @@ func (j *Journal) Declare(items ...*Item) error {
 					return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(cause))
 				}
 			}
-			it.part.proveGroups(j.placer.folders, it)
+			it.part.proveGroups(j.placer.Folders, it)
 			groups[it.part] = append(groups[it.part], it)
 		}
 		items = nil
 		for p, group := range groups {
-			lines := append(encode(p.folderNotes(j.placer.folders, group)...), p.encodeItems(j.placer.folders, group...)...)
+			lines := append(encode(p.folderNotes(j.placer.Folders, group)...), p.encodeItems(j.placer.Folders, group...)...)
 			if err := p.writeDurably(lines); err != nil {
 				cause, j.failed[p.store] = err, true
 				for _, it := range group {
@@ -95,7 +99,7 @@ func (j *Journal) Declare(items ...*Item) error {
 // partFor returns the open part that records it, or nil and a cause.
 func (j *Journal) partFor(it *Item, cause *error) *part {
 	dir, _ := fsys.Split(string(it.Path))
-	if it.To != "" && len(j.placer.hitsFor(dir)) == 0 {
+	if it.To != "" && len(j.placer.HitsFor(dir)) == 0 {
 		// A free file that moves leaves nothing behind, so its record goes with the others.
 		if i := slices.IndexFunc(j.parts, func(p *part) bool { return !j.failed[p.store] }); i >= 0 {
 			return j.parts[i]
@@ -123,15 +127,15 @@ func (j *Journal) partFor(it *Item, cause *error) *part {
 			return p
 		}
 	}
-	for _, base := range j.placer.candidateFolders(dir) {
-		if p := try(writableStoresIn(base)); p != nil {
+	for _, base := range j.placer.CandidateFolders(dir) {
+		if p := try(store.WritableIn(j.caller, base)); p != nil {
 			return p
 		}
 		if errors.Is(*cause, unix.ENOSPC) {
 			break // the other folders of this file system are as full
 		}
 	}
-	return try(fallbackStores())
+	return try(store.Fallbacks(j.caller))
 }
 
 // storesOnMount returns the stores on dir's mount that the operation uses anyway.
@@ -142,7 +146,7 @@ func (j *Journal) storesOnMount(dir string) []string {
 	}
 	return slices.DeleteFunc(stores, func(path string) bool {
 		base, _ := fsys.Split(path)
-		return IsFallback(path) || !j.placer.folders.stat(base).SameMount(j.placer.folders.stat(dir))
+		return store.IsFallback(j.caller, path) || !j.placer.Folders.Stat(base).SameMount(j.placer.Folders.Stat(dir))
 	})
 }
 
@@ -162,7 +166,7 @@ func (j *Journal) open(path string) (*part, error) {
 	if i := slices.IndexFunc(j.parts, func(p *part) bool { return p.store == path }); i >= 0 {
 		return j.parts[i], nil
 	}
-	p := &part{store: path, uid: uint32(os.Geteuid()), name: j.header.ID}
+	p := &part{caller: j.caller, store: path, uid: j.caller.ActingUID(), name: j.header.ID}
 	err := j.create(p)
 	// Another command may remove the empty store between two of our steps.
 	for tries := 0; errors.Is(err, unix.ENOENT) && tries < 5; tries++ {
@@ -176,14 +180,14 @@ func (j *Journal) open(path string) (*part, error) {
 		j.link(j.parts[0], p)
 	}
 	j.parts = append(j.parts, p)
-	addToIndex(path)
+	store.AddToIndex(j.caller, path)
 	return p, nil
 }
 
 // link makes two parts name each other. A part that is not named is still found by its id.
 func (j *Journal) link(first, p *part) {
-	_ = first.write(encode(note{Peer: first.relative(j.placer.folders, p.store)}))
-	_ = p.write(encode(note{Peer: p.relative(j.placer.folders, first.store)}))
+	_ = first.write(encode(note{Peer: first.relative(j.placer.Folders, p.store)}))
+	_ = p.write(encode(note{Peer: p.relative(j.placer.Folders, first.store)}))
 }
 
 func (j *Journal) create(p *part) error {
@@ -207,11 +211,11 @@ func (j *Journal) create(p *part) error {
 
 // makeBase makes the state folder, or a rule's trash folder, if that is what holds the store.
 func makeBase(p *part) error {
-	if state, _ := account.Self().StatePath(); state == p.base() {
-		_, err := account.Self().MakeStateDir()
+	if state, _ := p.caller.StatePath(); state == p.base() {
+		_, err := p.caller.MakeStateDir()
 		return err
 	}
-	return makeLikeParent(p.base())
+	return makeLikeParent(p.caller.ActingUID(), p.base())
 }
 
 // Close ends the operation, and returns the stores that hold some of it.
@@ -221,7 +225,10 @@ func (j *Journal) Close() (stores []string) {
 	written := &Operation{Header: j.header}
 	for _, it := range j.items {
 		// An NFS server may have made a rename whose answer was an error.
-		if it.Settled = !it.taken && (!it.Holds() || it.part == nil || !written.isHeld(it)); it.Settled || it.Kept || it.Kind == Copied {
+		mayBeHeld := it.Holds() && it.part != nil
+		tookEffect := it.taken || (mayBeHeld && written.isHeld(it))
+		it.Settled = !tookEffect
+		if it.Settled || it.Kept || it.Kind == Copied {
 			changed[it.part] = append(changed[it.part], it)
 		}
 		counts[it.part]++
@@ -259,7 +266,7 @@ func (j *Journal) Close() (stores []string) {
 			_ = p.discard()
 		} else {
 			if len(changed[p]) > 0 {
-				_ = p.writeItems(j.placer.folders, changed[p]...)
+				_ = p.writeItems(j.placer.Folders, changed[p]...)
 			}
 			_ = p.write(encode(*endings[p]))
 			stores = append(stores, p.store)
@@ -267,4 +274,129 @@ func (j *Journal) Close() (stores []string) {
 		p.close()
 	}
 	return stores
+}
+
+// indexMoves notes where the stores that items take along are going. No rule may point
+// there, and a folder above them must still not be deleted for good. It comes before the
+// rename, so that a kill cannot skip it; a link to a store that never arrives does no harm.
+func (j *Journal) indexMoves(items []*Item) {
+	known := sync.OnceValue(func() map[string]string { return store.ReadIndex(j.caller) })
+	follow := func(from, to string) {
+		for _, path := range slices.AppendSeq(store.In(j.caller, from), maps.Values(known())) {
+			if fsys.Within(path, from) {
+				store.AddToIndex(j.caller, mounts.Rebase(path, from, to))
+			}
+		}
+	}
+	for _, it := range items {
+		if it.To != "" && it.Was.IsDir() {
+			follow(string(it.Path), string(it.To))
+		}
+		if it.Kind == Exchanged {
+			follow(string(it.To), string(it.Path))
+		}
+	}
+}
+
+// Put takes the entry name of dirFD, which it describes, out of its place.
+func (j *Journal) Put(it *Item, dirFD int, name string) error {
+	if it.Kind == Removed && !it.Was.IsDir() {
+		// Otherwise a third file could take the name while an mv is about to replace this one.
+		defer it.part.lockStore(unix.LOCK_SH)()
+	}
+	err := fsys.Rename(dirFD, name, it.part.files, strconv.Itoa(it.N))
+	if err != nil {
+		// A rename within one folder needs no room, no second mount and no right to the entry itself.
+		err = fsys.Rename(dirFD, name, dirFD, keptName(j.header.ID, it))
+		it.Kept = err == nil
+	}
+	if err == nil {
+		j.Done(it)
+		return nil
+	}
+	switch errno, _ := errors.AsType[unix.Errno](err); errno {
+	case unix.ENOENT, unix.EACCES, unix.EPERM, unix.EROFS, unix.EBUSY:
+		return err // as unlink would have failed
+	}
+	return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(err))
+}
+
+// LockName keeps other commands that use the item's store from replacing or removing a file
+// until done is called. What one of them put there after Preserve would be lost.
+func (j *Journal) LockName(it *Item) (done func()) { return it.part.lockStore(unix.LOCK_EX) }
+
+func (p *part) lockStore(how int) (unlock func()) {
+	if p.storeLock == nil {
+		fd, err := store.Open(p.store)
+		if err != nil {
+			return func() {}
+		}
+		p.storeLock = os.NewFile(uintptr(fd), p.store)
+	}
+	// A colleague who holds the lock for ever must not stop all work.
+	if !p.lockIsStuck && !awaitLock(p.storeLock, how) {
+		p.lockIsStuck = true
+	}
+	return func() { _ = unix.Flock(int(p.storeLock.Fd()), unix.LOCK_UN) }
+}
+
+// Preserve makes sure that the file at path survives being replaced. If it can, it
+// gives the file a second name in the trash, and the file stays. Otherwise it takes it away.
+func (j *Journal) Preserve(it *Item, path string) (stays bool, err error) {
+	err = inFolder(path, func(dirFD int, name string) error {
+		if stays = unix.Linkat(dirFD, name, it.part.files, strconv.Itoa(it.N), 0) == nil; !stays {
+			return j.Put(it, dirFD, name)
+		}
+		j.Done(it)
+		return nil
+	})
+	return stays, err
+}
+
+// Release reverses Preserve if the name is free or still the file's. Otherwise the file stays restorable.
+func (j *Journal) Release(it *Item, path string) {
+	err := inFolder(path, func(dirFD int, name string) error {
+		fd, held, err := locate(j.header.ID, it, dirFD)
+		if err != nil {
+			return err
+		}
+		return renameBack(fd, held, dirFD, name)
+	})
+	if err == nil {
+		it.Kept, it.taken = false, false
+		it.part.steps--
+	}
+}
+
+func inFolder(path string, do func(dirFD int, name string) error) error {
+	dir, name := fsys.Split(path)
+	fd, err := fsys.OpenPath(dir)
+	if err != nil {
+		return err
+	}
+	defer fsys.Close(fd)
+	return do(fd, name)
+}
+
+// Done notes that a step has been taken. Put and Preserve do so themselves.
+func (j *Journal) Done(it *Item) {
+	it.taken = true
+	it.part.steps++
+}
+
+// HasStoreIn reports whether one of the operation's stores lies beneath dir.
+func (j *Journal) HasStoreIn(dir string) bool {
+	return slices.ContainsFunc(j.parts, func(p *part) bool { return fsys.Within(p.store, dir) })
+}
+
+// NoteCopy notes the outcome of a move across file systems, and reports whether anything got there.
+func (j *Journal) NoteCopy(it *Item) bool {
+	st, err := fsys.Lstat(string(it.To))
+	if err == nil && isAbsent(string(it.Path)) {
+		it.Copy = identify(st)
+	}
+	if !isAbsence(err) {
+		j.Done(it)
+	}
+	return it.taken
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -42,7 +43,8 @@ type Operation struct {
 
 // IsDamaged reports whether some of the operation's record cannot be read.
 func (op *Operation) IsDamaged() bool {
-	return op.lostSteps() > 0 || (op.Version != 0 && op.Expires.IsZero()) ||
+	lostHeader := op.Version != 0 && op.Expires.IsZero()
+	return op.lostSteps() > 0 || lostHeader ||
 		slices.ContainsFunc(op.Items, func(it *Item) bool { return errors.Is(it.pathError, errDamagedItem) })
 }
 
@@ -124,9 +126,9 @@ func (op *Operation) tookFrom(path string) bool {
 
 // HoldsTrashAbove reports whether the operation holds a folder above path that has taken a store along.
 func (op *Operation) HoldsTrashAbove(path string) bool {
-	stores := storesAt(withAncestors([]string{path}))
+	stores := store.PathsIn(op.search.Caller, store.WithAncestors([]string{path}))
 	return slices.ContainsFunc(op.Items, func(it *Item) bool {
-		return it.Holds() && slices.ContainsFunc(stores, func(store string) bool { return op.contains(it, store) })
+		return it.Holds() && slices.ContainsFunc(stores, func(path string) bool { return op.contains(it, path) })
 	})
 }
 
@@ -180,14 +182,19 @@ func (op *Operation) isPending(it *Item) bool {
 		return false
 	case it.Holds():
 		// A hidden file that is missing may have gone elsewhere with its folder.
-		return op.isHeld(it) || (it.Kept && !it.Free && !it.Was.isAt(string(it.Path)))
+		hiddenProtected := it.Kept && !it.Free
+		return op.isHeld(it) || (hiddenProtected && !it.Was.isAt(string(it.Path)))
 	case it.Kind == Folder:
 		return isAbsent(string(it.Path))
 	case it.Kind == Copied:
 		return (!isAbsent(string(it.To)) && !op.isReplaced(string(it.To))) || isAbsent(string(it.Path))
 	}
 	st, err := fsys.Lstat(string(it.To))
-	return (err == nil && it.movedTo(st)) || (err != nil && !isAbsence(err)) || (it.Kind == Moved && isAbsent(string(it.Path)))
+	if err != nil && !isAbsence(err) {
+		return true
+	}
+	stillThere := err == nil && it.movedTo(st)
+	return stillThere || (it.Kind == Moved && isAbsent(string(it.Path)))
 }
 
 // isHeld reports whether the item's file is in the trash or hidden in its folder, or cannot be seen.
@@ -199,10 +206,12 @@ func (op *Operation) isHeld(it *Item) bool {
 // vanished returns the items that another program has taken out of the trash. That can be told only from
 // a record that settles each item which is gone for a good reason, and only until an undo begins.
 func (op *Operation) vanished() (items []*Item) {
+	if op.undoing || op.Purging {
+		return nil
+	}
 	for _, it := range op.all {
-		ending := it.part.content.ending
-		canTell := ending != nil && ending.Items > 0 && !op.undoing && !op.Purging
-		if canTell && it.Holds() && !it.Settled && !op.isPending(it) && !it.Was.isAt(string(it.Path)) {
+		shouldBeHeld := it.part.content.listsItems() && it.Holds() && !it.Settled
+		if shouldBeHeld && !op.isPending(it) && !it.Was.isAt(string(it.Path)) {
 			items = append(items, it)
 		}
 	}
@@ -255,7 +264,7 @@ func (op *Operation) discard() error {
 		if err := p.retryAsOwner(p.discard); err != nil {
 			failures = errors.Join(failures, &removeError{p.path(), err})
 		}
-		dropFromIndex(p.store)
+		store.DropFromIndex(p.caller, p.store)
 	}
 	return failures
 }

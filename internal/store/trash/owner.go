@@ -2,33 +2,27 @@ package trash
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
+	"io/fs"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
-
-type ids credentials.Credentials
-
-func (c ids) run(do func() error) error {
-	if os.Geteuid() != 0 || (c.UID == 0 && len(c.Groups) == 0) {
-		return do()
-	}
-	return credentials.Credentials(c).Run(do)
-}
 
 // asOwner runs do with the rights of the part's owner, if the caller is root and
 // they are not. Whatever an edited record then says, root does nothing that its
 // author could not. It also gets past NFS's root squash.
 func (p *part) asOwner(do func() error) error {
-	if os.Geteuid() != 0 || p.uid == 0 {
+	if p.caller.ActingUID() != 0 || p.uid == 0 {
 		return do()
 	}
-	return ids{p.uid, p.ownerGroups()}.run(do)
+	return store.RunAs(p.caller, credentials.Credentials{UID: p.uid, Groups: p.ownerGroups()}, do)
 }
 
 // retryAsOwner runs do, and again as the owner if the caller is a squashed root. It is for
@@ -36,12 +30,13 @@ func (p *part) asOwner(do func() error) error {
 func (p *part) retryAsOwner(do func() error) error {
 	if !p.squashed {
 		err := do()
-		if !isDenial(err) || os.Geteuid() != 0 || p.uid == 0 {
+		if !isDenial(err) || p.caller.ActingUID() != 0 || p.uid == 0 {
 			return err
 		}
 		p.squashed = true
 	}
-	return ids{p.uid, append(insider(p.store).Groups, p.groups...)}.run(do)
+	groups := append(store.IDsToReach(p.caller, p.store).Groups, p.groups...)
+	return store.RunAs(p.caller, credentials.Credentials{UID: p.uid, Groups: groups}, do)
 }
 
 // asOwnerIfSquashed is orAsOwner for work that reports no denial.
@@ -52,64 +47,102 @@ func (p *part) asOwnerIfSquashed(do func() error) error {
 	return do()
 }
 
-func isDenial(err error) bool { return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM) }
+func isDenial(err error) bool { return errors.Is(err, fs.ErrPermission) }
 
-// insider returns an identity under which a squashed root can list the folder at path: that of the
-// owners of the closed folders on the way. Squashing spares every id but root's own.
-func insider(path string) (c ids) {
-	if os.Geteuid() != 0 {
-		return c
-	}
-	for _, dir := range withAncestors([]string{path}) {
-		_ = c.run(func() error {
-			st, err := fsys.Follow(dir)
-			if err != nil || fsys.Access(unix.AT_FDCWD, dir, unix.R_OK|unix.X_OK) == nil {
-				return nil
+// tokenPrefix starts the name of an empty file that shows, by its group, that the
+// part's owner was a member. Root's host may not know the account, and a record's word is not enough.
+const tokenPrefix = "group-"
+
+// proveGroups leaves a token for each of the caller's groups that the item's step may rely on.
+func (p *part) proveGroups(folders store.StatCache, it *Item) {
+	if p.unprovenGroups == nil {
+		p.unprovenGroups = map[uint32]bool{}
+		for _, gid := range append([]uint32{p.caller.EGID}, p.caller.Groups...) {
+			if p.uid != 0 && gid != p.recordStat.GID {
+				p.unprovenGroups[gid] = true
 			}
-			if st.UID != 0 {
-				c.UID = st.UID
-			}
-			c.Groups = slices.Insert(c.Groups, 0, int(st.GID))
-			return nil
-		})
-	}
-	return c
-}
-
-// orAsInsider runs do, and if that is denied to a squashed root, again as someone who can reach path.
-func orAsInsider(path string, do func() error) error {
-	if err := do(); !isDenial(err) || os.Geteuid() != 0 {
-		return err
-	}
-	return insider(path).run(do)
-}
-
-// WithGroupsFor runs do as the caller. A squashed root gets the groups that open the stores, and stays root.
-func WithGroupsFor(stores []string, do func() error) error {
-	var c ids
-	for _, path := range stores {
-		c.Groups = append(c.Groups, insider(path).Groups...)
-		if os.Geteuid() != 0 {
-			break
 		}
-		_ = c.run(func() error {
-			if st, err := fsys.Lstat(path); err == nil && fsys.Access(unix.AT_FDCWD, path, unix.W_OK) != nil {
-				c.Groups = append(c.Groups, int(st.GID))
-			}
-			return nil
-		})
 	}
-	return c.run(do)
+	if len(p.unprovenGroups) == 0 {
+		return
+	}
+	p.leaveToken(it.Was.GID)
+	for _, path := range []string{string(it.Path), string(it.To)} {
+		for path != "/" && path != "" {
+			path, _ = fsys.Split(path)
+			p.leaveToken(folders.Stat(path).GID)
+		}
+	}
 }
 
-// Physical returns the absolute path, free of links, of as much of path as exists, followed by the rest.
-func Physical(path string) (physical string, err error) {
-	resolve := func() error {
-		existing, missing, err := fsys.ResolveExisting(path)
-		physical = filepath.Join(existing, missing)
-		return err
+// leaveToken does what it can: without one, the owner can still undo.
+func (p *part) leaveToken(gid uint32) {
+	if !p.unprovenGroups[gid] {
+		return
 	}
-	absolute, _ := filepath.Abs(path)
-	err = orAsInsider(absolute, resolve)
-	return physical, err
+	delete(p.unprovenGroups, gid)
+	if fd, err := fsys.OpenAt(p.dir, tokenPrefix+strconv.Itoa(int(gid)), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600); err == nil {
+		_ = unix.Fchown(fd, -1, int(gid))
+		fsys.Close(fd)
+	}
+}
+
+func (p *part) tokens() []string {
+	names, _ := fsys.NamesAt(p.dir, ".")
+	return slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, tokenPrefix) })
+}
+
+// shareGroups tells each open part of another's operation which groups its owner has shown.
+func (op *Operation) shareGroups() {
+	if op.UID == op.search.Caller.ActingUID() {
+		return
+	}
+	var groups []int
+	for _, p := range op.parts {
+		_ = p.retryAsOwner(func() error {
+			shown, err := p.shownGroups()
+			groups = append(groups, shown...)
+			return err
+		})
+	}
+	slices.Sort(groups)
+	groups = slices.Compact(groups)
+	for _, p := range op.parts {
+		p.groups = groups
+	}
+}
+
+// shownGroups returns the groups of the part's tokens and record. The store's
+// counts too where only its members can have written there.
+func (p *part) shownGroups() (groups []int, err error) {
+	top, err := fsys.Lstat(p.store)
+	if err != nil {
+		return nil, err
+	}
+	if top.UID != p.uid && top.Mode&0o022 == 0o020 {
+		groups = append(groups, int(top.GID))
+	}
+	// In a setgid folder that all can write, anyone's file gets the folder's group.
+	inherited := top.Mode&unix.S_ISGID != 0 && top.Mode&0o002 != 0
+	for _, name := range append(p.tokens(), recordName) {
+		st, err := fsys.LstatAt(p.dir, name)
+		if errors.Is(err, unix.EACCES) {
+			return nil, err
+		}
+		provesGroup := !inherited || st.GID != top.GID
+		if err == nil && st.UID == p.uid && provesGroup {
+			groups = append(groups, int(st.GID))
+		}
+	}
+	return groups, nil
+}
+
+// ownerGroups returns the groups to act with for the part's owner.
+func (p *part) ownerGroups() []int {
+	user, _ := account.ByID(p.uid)
+	var groups []int
+	for _, gid := range p.caller.GroupIDs(user) {
+		groups = append(groups, int(gid))
+	}
+	return append(groups, p.groups...)
 }

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/effect/survey"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -103,11 +103,12 @@ func (p *part) addUnlistedFiles(held []string) {
 		if strings.HasSuffix(name, purgingSuffix) {
 			p.content.leftovers = append(p.content.leftovers, name)
 		}
-		if err != nil || n <= 0 || name != strconv.Itoa(n) || known[name] {
+		isItem := err == nil && n > 0 && name == strconv.Itoa(n)
+		if !isItem || known[name] {
 			continue
 		}
 		st, _ := fsys.LstatAt(p.files, name)
-		size := survey.Count(context.Background(), p.path()+"/"+filesName+"/"+name, st)
+		size := effect.Count(context.Background(), p.path()+"/"+filesName+"/"+name, st)
 		it := NewItem(Removed, fsys.Join(p.base(), "unnamed-"+name), st)
 		it.N, it.Files, it.Bytes, it.part, it.pathError = n, size.Files, size.Bytes, p, errDamagedItem
 		p.content.items, p.content.lost = append(p.content.items, it), max(0, p.content.lost-1)
@@ -124,7 +125,8 @@ func parseRecord(r io.Reader) (*record, error) {
 		if rec.Version > formatVersion {
 			return nil, fmt.Errorf("its record has format version %d, and this rmguard reads version %d", rec.Version, formatVersion)
 		}
-		if err != nil || rec.Version != formatVersion || rec.Time.IsZero() || rec.Expires.IsZero() {
+		undated := rec.Time.IsZero() || rec.Expires.IsZero()
+		if err != nil || rec.Version != formatVersion || undated {
 			rec.Header = Header{}
 		}
 	}
@@ -152,7 +154,7 @@ func parseRecord(r io.Reader) (*record, error) {
 		rec.items = append(rec.items, it)
 	}
 	slices.SortFunc(rec.items, byNumber)
-	if rec.ending != nil && rec.ending.Items > 0 {
+	if rec.listsItems() {
 		rec.lost = max(0, rec.ending.Items-len(rec.items))
 	}
 	return rec, lines.Err()
@@ -193,3 +195,6 @@ func (rec *record) add(n note) {
 	}
 	rec.undoing, rec.closed = rec.undoing || n.Event == eventUndoing, rec.closed || n.Event == eventClosed
 }
+
+// listsItems reports whether the command ended, and said how many items the part has.
+func (rec *record) listsItems() bool { return rec.ending != nil && rec.ending.Items > 0 }

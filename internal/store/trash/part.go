@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -23,9 +24,10 @@ const lockPatience = 20 * time.Second
 
 // A part is an operation's folder in one store: STORE/UID/NAME.
 type part struct {
-	store string
-	uid   uint32
-	name  string // the id, perhaps with purgingSuffix
+	caller *account.Caller
+	store  string
+	uid    uint32
+	name   string // the id, perhaps with purgingSuffix
 	// account names the owner's folder where that is not uid, as in a copy that another person made.
 	account string
 
@@ -64,12 +66,21 @@ func (p *part) ownerName() string { return cmp.Or(p.account, strconv.FormatUint(
 
 // unopened returns the part as it was before it was opened.
 func (p *part) unopened() *part {
-	return &part{store: p.store, uid: p.uid, name: p.name, account: p.account, isCopy: p.isCopy, squashed: p.squashed, owner: -1, dir: -1, files: -1}
+	return &part{
+		caller: p.caller, store: p.store, uid: p.uid, name: p.name, account: p.account,
+		isCopy: p.isCopy, squashed: p.squashed, owner: -1, dir: -1, files: -1,
+	}
 }
 
 // openOwner opens the owner's folder in the store, provided that it is theirs and theirs alone.
 func (p *part) openOwner(create bool) (int, error) {
-	top, err := store.Open(p.store, create)
+	var top int
+	var err error
+	if create {
+		top, err = store.Make(p.caller, p.store)
+	} else {
+		top, err = store.Open(p.store)
+	}
 	if err != nil {
 		return -1, err
 	}
@@ -202,7 +213,7 @@ func (p *part) discard() error {
 			return err
 		}
 	}
-	if top, err := store.Open(p.store, false); err == nil {
+	if top, err := store.Open(p.store); err == nil {
 		_ = fsys.Rmdir(top, p.ownerName())
 		fsys.Close(top)
 		_ = fsys.At(p.store, fsys.Rmdir)
@@ -248,7 +259,7 @@ func (p *part) writeDurably(lines []byte) error {
 }
 
 // encodeItems returns items in their stored form.
-func (p *part) encodeItems(folders statCache, items ...*Item) []byte {
+func (p *part) encodeItems(folders store.StatCache, items ...*Item) []byte {
 	stored := make([]Item, len(items))
 	for i, it := range items {
 		stored[i] = *it
@@ -265,16 +276,16 @@ func (p *part) encodeItems(folders statCache, items ...*Item) []byte {
 }
 
 // writeItems durably appends items.
-func (p *part) writeItems(folders statCache, items ...*Item) error {
+func (p *part) writeItems(folders store.StatCache, items ...*Item) error {
 	return p.writeDurably(p.encodeItems(folders, items...))
 }
 
-func (p *part) relative(folders statCache, path string) text.Name {
+func (p *part) relative(folders store.StatCache, path string) text.Name {
 	if path == "" {
 		return ""
 	}
 	dir, _ := fsys.Split(path)
-	if fsys.Within(dir, p.base()) || (!IsFallback(p.store) && folders.stat(dir).SameMount(folders.stat(p.base()))) {
+	if fsys.Within(dir, p.base()) || (!store.IsFallback(p.caller, p.store) && folders.Stat(dir).SameMount(folders.Stat(p.base()))) {
 		if rel, err := filepath.Rel(p.base(), path); err == nil {
 			return text.Name(rel)
 		}
@@ -287,16 +298,4 @@ func (p *part) absolute(stored string) string {
 		return filepath.Clean(stored)
 	}
 	return filepath.Join(p.base(), stored)
-}
-
-// statCache remembers directories as they were when first asked for. A missing one is the zero Stat.
-type statCache map[string]fsys.Stat
-
-func (f statCache) stat(dir string) fsys.Stat {
-	st, known := f[dir]
-	if !known {
-		st, _ = fsys.Follow(dir)
-		f[dir] = st
-	}
-	return st
 }

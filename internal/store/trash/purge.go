@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/effect/survey"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -87,13 +87,15 @@ func (op *Operation) PurgeOnly(ctx context.Context, paths []string) (Purge, bool
 	for _, it := range op.Items {
 		// The paths in a copy may lead out of it, to the original's tree.
 		own := !op.Copy || fsys.Within(string(it.Path), it.part.base())
-		if wholeParts[it.part] || (own && (named(it.Path) || named(it.To))) {
+		isNamed := own && (named(it.Path) || named(it.To))
+		if wholeParts[it.part] || isNamed {
 			if it.Holds() {
 				purge.Pieces = append(purge.Pieces, wholePiece(it))
 			}
 			continue
 		}
-		if purge.Whole = false; it.Holds() && own {
+		purge.Whole = false
+		if it.Holds() && own {
 			purge.Pieces = append(purge.Pieces, op.piecesIn(ctx, it, paths)...)
 		}
 	}
@@ -104,9 +106,10 @@ func (op *Operation) PurgeOnly(ctx context.Context, paths []string) (Purge, bool
 // store does so only for what need not be kept any longer.
 func (op *Operation) takesWhole(p *part, paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
-		isTrashFolder := path == p.base() && slices.Contains(op.search.physicalTrashFolders(), path)
+		isTrashFolder := path == p.base() && slices.Contains(op.search.PhysicalRuleTrashes(), path)
 		expendable := op.Copy || op.IsDue(time.Now())
-		return path == p.store || isTrashFolder || (expendable && fsys.Within(p.store, path))
+		namesStore := path == p.store || isTrashFolder
+		return namesStore || (expendable && fsys.Within(p.store, path))
 	})
 }
 
@@ -186,9 +189,12 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 	var stored []Piece
 	_ = op.parts[0].asOwnerIfSquashed(func() error {
 		for _, it := range op.all {
-			if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); it.Holds() && err == nil {
+			if !it.Holds() {
+				continue
+			}
+			if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); err == nil {
 				stored = append(stored, wholePiece(it))
-			} else if it.Holds() && !it.Settled && (it.Kept || op.isPending(it)) {
+			} else if !it.Settled && (it.Kept || op.isPending(it)) {
 				hidden = append(hidden, it)
 			}
 		}
@@ -247,7 +253,8 @@ func (op *Operation) purgePiece(ctx context.Context, piece Piece, progress *atom
 	// The record says where a hidden file is, so that is deleted with its author's rights.
 	err = it.part.asOwner(func() error {
 		held, err := op.openHeld(it, piece.Path)
-		if errors.Is(notHeld(err), errNotHeld) || (err != nil && !it.Kept && piece.Path == string(it.Path)) {
+		goesWithPart := !it.Kept && piece.Path == string(it.Path)
+		if errors.Is(notHeld(err), errNotHeld) || (err != nil && goesWithPart) {
 			return nil
 		} else if err != nil {
 			return &removeError{piece.Path, err}
@@ -258,13 +265,13 @@ func (op *Operation) purgePiece(ctx context.Context, piece Piece, progress *atom
 		dir, name := held.itemDir, held.itemName+purgingSuffix
 		if !held.stat.IsDir() || fsys.Rename(held.dir, held.name, dir, name) != nil {
 			dir, name = held.dir, held.name
-			if err := removeAll(ctx, dir, name, progress); err != nil {
+			if err := removeAll(ctx, it.part.caller, dir, name, progress); err != nil {
 				return err
 			}
 		} else if dir == it.part.files {
 			it.part.content.leftovers = append(it.part.content.leftovers, name)
 		}
-		held.deduct(it, survey.Tally{Files: piece.Files, Bytes: piece.Bytes})
+		held.deduct(it, effect.Amount{Files: piece.Files, Bytes: piece.Bytes})
 		return nil
 	})
 	if err == nil && found {
@@ -301,6 +308,6 @@ func (op *Operation) clearLeftoversOf(ctx context.Context, it *Item, progress *a
 			return nil // gone, or behind a link now, which a purge does not follow
 		}
 		defer fsys.Close(fd)
-		return removeAll(ctx, fd, name+purgingSuffix, progress)
+		return removeAll(ctx, p.caller, fd, name+purgingSuffix, progress)
 	})
 }

@@ -143,7 +143,8 @@ func (id Identity) IsRegular() bool { return id.Mode&unix.S_IFMT == unix.S_IFREG
 // matches reports whether st is the same file, edited or not.
 func (id Identity) matches(st fsys.Stat) bool {
 	now := identify(st)
-	return id.Mode&unix.S_IFMT == st.Type() && id.Inode == now.Inode && (id.Btime == now.Btime || id.Btime == 0 || now.Btime == 0)
+	bornApart := id.Btime != now.Btime && id.Btime != 0 && now.Btime != 0
+	return id.Mode&unix.S_IFMT == st.Type() && id.Inode == now.Inode && !bornApart
 }
 
 // isAt reports whether the file has this physical path.
@@ -154,7 +155,8 @@ func (id Identity) isAt(path string) bool {
 
 // resembles also accepts an unedited file under another inode number, as FUSE hands out.
 func (id Identity) resembles(st fsys.Stat) bool {
-	return id.matches(st) || (id.Mode == st.Mode && id.Size == st.Size && id.Mtime == st.Mtime.UnixNano())
+	unedited := id.Mode == st.Mode && id.Size == st.Size && id.Mtime == st.Mtime.UnixNano()
+	return id.matches(st) || unedited
 }
 
 // A note is a line of a record that is not an item.

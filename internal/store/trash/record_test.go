@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/policy"
 )
 
@@ -39,7 +41,7 @@ func TestVersion1StillOpens(t *testing.T) {
 	testenv.Must(t, os.Chmod(tree+"/b", 0o644))
 	testenv.Must(t, os.Chtimes(tree+"/b", moved, moved))
 
-	search := trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}
+	search := trash.Search{Scope: store.Scope{Caller: account.Self(), Policy: policy.Builtin(), Trees: []string{tree}}}
 	ops := search.All(t.Context())
 	if len(ops) != 2 || ops[0].ID != removal || ops[1].ID != move || ops[0].Argv[3] != "odd\xff" || ops[0].Expires.Sub(ops[0].Time) != policy.DefaultKeep {
 		t.Fatalf("read %+v with %v", ops, search.Problems)
@@ -59,7 +61,7 @@ func TestVersion1StillOpens(t *testing.T) {
 func TestANewerRecordIsNamedAndLeftAlone(t *testing.T) {
 	tree, owner := fixtureTree(t)
 	testenv.Must(t, os.WriteFile(owner+"/"+removal+"/record.jsonl", []byte(`{"version":2,"id":"x"}`+"\n"), 0o600))
-	search := trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}
+	search := trash.Search{Scope: store.Scope{Caller: account.Self(), Policy: policy.Builtin(), Trees: []string{tree}}}
 	if ops := search.All(t.Context()); len(ops) != 1 || len(search.Problems) != 1 || !strings.Contains(search.Problems[0].Error(), "format version 2") {
 		t.Errorf("read %d operations with %v", len(ops), search.Problems)
 	}
@@ -69,7 +71,7 @@ func TestFilesWithoutARecordAreCountedAndNeverDue(t *testing.T) {
 	for _, record := range []string{`{"vers`, ""} {
 		tree, owner := fixtureTree(t)
 		testenv.Must(t, os.WriteFile(owner+"/"+removal+"/record.jsonl", []byte(record), 0o600))
-		op, err := (&trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}).ByID(t.Context(), removal)
+		op, err := (&trash.Search{Scope: store.Scope{Caller: account.Self(), Policy: policy.Builtin(), Trees: []string{tree}}}).ByID(t.Context(), removal)
 		testenv.Must(t, err)
 		if files, bytes := op.Totals(); !op.IsDamaged() || files != 2 || bytes != 8 || op.IsDue(time.Now().AddDate(100, 0, 0)) {
 			t.Errorf("%q was read as %+v", record, op)
@@ -93,7 +95,7 @@ func FuzzRecord(f *testing.F) {
 			testenv.Must(t, os.WriteFile(tree+path, nil, 0o644))
 		}
 		before := testenv.Snapshot(t, filepath.Dir(tree))
-		search := trash.Search{Policy: policy.Builtin(), Trees: []string{tree}}
+		search := trash.Search{Scope: store.Scope{Caller: account.Self(), Policy: policy.Builtin(), Trees: []string{tree}}}
 		for _, op := range search.All(t.Context()) {
 			op.Touches(tree)
 			purge := op.PurgeAll()

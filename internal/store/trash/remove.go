@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/walk"
 	"github.com/rmguard/rmguard/internal/text"
@@ -29,7 +31,7 @@ func (e *removeError) Error() string {
 
 // remove is removeAll for an entry of one of the part's own folders.
 func (p *part) remove(ctx context.Context, fd int, name string, progress *atomic.Int64) error {
-	err := p.retryAsOwner(func() error { return removeAll(ctx, fd, name, progress) })
+	err := p.retryAsOwner(func() error { return removeAll(ctx, p.caller, fd, name, progress) })
 	if !isDenial(err) || !p.squashed {
 		return err
 	}
@@ -38,16 +40,16 @@ func (p *part) remove(ctx context.Context, fd int, name string, progress *atomic
 	if err := p.retryAsOwner(func() (err error) { st, err = fsys.Fstat(fd); return err }); err != nil {
 		return err
 	}
-	if removeAsOwners(ctx, fd, st, name, progress) != nil {
+	if p.removeAsOwners(ctx, fd, st, name, progress) != nil {
 		return err
 	}
 	return nil
 }
 
 // removeAsOwners is removeAll for a squashed root, which empties each folder as its owner. dir describes fd.
-func removeAsOwners(ctx context.Context, fd int, dir fsys.Stat, name string, progress *atomic.Int64) error {
+func (p *part) removeAsOwners(ctx context.Context, fd int, dir fsys.Stat, name string, progress *atomic.Int64) error {
 	as := func(owner fsys.Stat, do func() error) error {
-		return ids{owner.UID, []int{int(owner.GID), int(dir.GID)}}.run(do)
+		return store.RunAs(p.caller, credentials.Credentials{UID: owner.UID, Groups: []int{int(owner.GID), int(dir.GID)}}, do)
 	}
 	var st fsys.Stat
 	sub := -1
@@ -73,21 +75,21 @@ func removeAsOwners(ctx context.Context, fd int, dir fsys.Stat, name string, pro
 		return err
 	})
 	for _, name := range names {
-		err = cmp.Or(ctx.Err(), removeAsOwners(ctx, sub, st, name, progress), err)
+		err = cmp.Or(ctx.Err(), p.removeAsOwners(ctx, sub, st, name, progress), err)
 	}
 	return cmp.Or(err, as(dir, func() error { return fsys.Rmdir(fd, name) }))
 }
 
 // removeAll deletes an entry and all beneath it, in parallel. It follows no link
 // and enters no mount. Its error is the first failure, and wraps the cause.
-func removeAll(ctx context.Context, fd int, name string, progress *atomic.Int64) error {
+func removeAll(ctx context.Context, c *account.Caller, fd int, name string, progress *atomic.Int64) error {
 	if progress == nil {
 		progress = new(atomic.Int64)
 	}
 	// Deleting from a folder while listing it makes some file systems skip entries.
 	for {
 		before := progress.Load()
-		err := removeOnce(ctx, fd, name, progress)
+		err := removeOnce(ctx, c.ActingUID(), fd, name, progress)
 		if !errors.Is(err, unix.ENOTEMPTY) || progress.Load() == before {
 			return err
 		}
@@ -96,7 +98,7 @@ func removeAll(ctx context.Context, fd int, name string, progress *atomic.Int64)
 
 var errMountPoint = errors.New("another file system is mounted there")
 
-func removeOnce(ctx context.Context, fd int, name string, progress *atomic.Int64) error {
+func removeOnce(ctx context.Context, uid uint32, fd int, name string, progress *atomic.Int64) error {
 	var first error
 	var once sync.Once
 	check := func(path func() string, err error) bool {
@@ -126,7 +128,7 @@ func removeOnce(ctx context.Context, fd int, name string, progress *atomic.Int64
 			if d.Stat.Mount != home.Mount || (d.Stat.Mount == 0 && d.Stat.Dev != home.Dev) {
 				return check(d.Path, errMountPoint)
 			}
-			if me := uint32(os.Geteuid()); me != 0 && d.Stat.UID == me && d.Stat.Mode&0o700 != 0o700 {
+			if uid != 0 && d.Stat.UID == uid && d.Stat.Mode&0o700 != 0o700 {
 				parent := fd
 				if d.Parent != nil {
 					parent = d.Parent.FD

@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -68,10 +69,12 @@ func (r *restorer) restore(path, place string, elsewhere bool) {
 	found := false
 	for _, it := range slices.Backward(r.op.all) {
 		whole := fsys.Within(string(it.Path), path)
-		if !overlap(string(it.Path), path) || !r.op.isPending(it) || (!it.Holds() && (!whole || elsewhere)) {
+		wholeAndInPlace := whole && !elsewhere
+		restorable := it.Holds() || wholeAndInPlace // a move can only be reversed
+		if !overlap(string(it.Path), path) || !r.op.isPending(it) || !restorable {
 			continue
 		}
-		if whole && !elsewhere {
+		if wholeAndInPlace {
 			found = true
 			r.undo(it)
 			continue
@@ -129,9 +132,9 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 		// New folders are no more open than any that the file was behind. The record
 		// may be someone else's, and must not hand out a folder here.
 		sourceDir, _ := fsys.Split(source)
-		like := effectiveAccess(it.ancestors(sourceDir, held.passed))
-		like.UID, like.Mode = uint32(os.Geteuid()), like.Mode&0o755
-		parent, err = openOrMake(destDir, allLike(like))
+		like := r.effectiveAccess(it.ancestors(sourceDir, held.passed))
+		like.UID, like.Mode = r.uid(), like.Mode&0o755
+		parent, err = openOrMake(r.uid(), destDir, allLike(like))
 	} else {
 		parent, err = r.openParent(it, destDir, held.passed)
 	}
@@ -158,4 +161,110 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 		r.Files, r.Bytes = r.Files+size.Files, r.Bytes+size.Bytes
 	}
 	return err
+}
+
+// locate finds a held item: in its part, or hidden in parent, the folder that it came from.
+func locate(id string, it *Item, parent int) (fd int, name string, err error) {
+	if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); it.part.files >= 0 && !isAbsence(err) {
+		return it.part.files, strconv.Itoa(it.N), err
+	}
+	_, err = fsys.LstatAt(parent, keptName(id, it))
+	return parent, keptName(id, it), err
+}
+
+// renameBack renames without replacing. If both names are already one file, as
+// after an interrupted step, the first is dropped.
+func renameBack(fromFD int, from string, toFD int, to string) error {
+	err := fsys.RenameNoReplace(fromFD, from, toFD, to)
+	if errors.Is(err, unix.EEXIST) {
+		a, errA := fsys.LstatAt(fromFD, from)
+		b, errB := fsys.LstatAt(toFD, to)
+		oneFile := errA == nil && errB == nil && a.Same(b)
+		hardLinked := oneFile && !a.IsDir() && a.Nlink > 1
+		if hardLinked && !sameEntry(fromFD, from, toFD, to) {
+			return fsys.Unlink(fromFD, from)
+		}
+	}
+	return err
+}
+
+// sameEntry reports whether two names might be one entry, on a file system that ignores case.
+func sameEntry(aFD int, a string, bFD int, b string) bool {
+	dirA, errA := fsys.Fstat(aFD)
+	dirB, errB := fsys.Fstat(bFD)
+	return errors.Join(errA, errB) != nil || (dirA.Same(dirB) && strings.EqualFold(a, b))
+}
+
+// merge is putBack that goes on into a folder which has been made again, and
+// notes as conflicts the names that are taken there.
+func (r *restorer) merge(fromFD int, from string, toFD int, to, path string) error {
+	err := renameBack(fromFD, from, toFD, to)
+	if !errors.Is(err, unix.EEXIST) {
+		return err
+	}
+	was, err := fsys.LstatAt(fromFD, from)
+	if err != nil {
+		return err
+	}
+	if now, err := fsys.LstatAt(toFD, to); err != nil || now.Same(was) {
+		return cmp.Or(err, errTaken)
+	}
+	if !was.IsDir() && r.isOwnRecord(path) {
+		return fsys.RenameNoReplace(fromFD, from, toFD, to+"."+r.op.ID)
+	}
+	wasEmpty, _ := fsys.IsEmptyAt(toFD, to)
+	err = r.eachEntry(fromFD, from, toFD, to, path, r.merge, func(old, present int) error {
+		access, err := accessOfOpen(old)
+		if err != nil {
+			return err
+		}
+		return r.restrictFolder(present, path, access, wasEmpty)
+	})
+	if err == nil && wasEmpty {
+		setMtime(toFD, to, was.Mtime.UnixNano())
+	}
+	return err
+}
+
+// isOwnRecord reports whether path is one of rmguard's own files in a state folder. A command
+// run after a home was removed makes them anew, and the old ones are read under any suffix.
+func (r *restorer) isOwnRecord(path string) bool {
+	state, err := r.op.search.Caller.StatePath()
+	inCallersState := err == nil && fsys.Within(path, state)
+	return !reserved.InPath(path) && (inCallersState || strings.Contains(path, "/.local/state/rmguard/"))
+}
+
+// A mover takes one entry to its place, which messages call path.
+type mover func(fromFD int, from string, toFD int, to, path string) error
+
+// eachEntry moves each entry of one directory to another, after prepare has seen
+// both, and removes the first directory if that empties it.
+func (r *restorer) eachEntry(fromFD int, from string, toFD int, to, path string, move mover, prepare func(old, present int) error) error {
+	old, err := fsys.OpenDirAt(fromFD, from)
+	if err != nil {
+		return errTaken
+	}
+	defer fsys.Close(old)
+	present, err := fsys.OpenDirAt(toFD, to)
+	if err != nil {
+		return errTaken
+	}
+	defer fsys.Close(present)
+	if err := prepare(old, present); err != nil {
+		return err
+	}
+	names, err := fsys.Names(old)
+	if err != nil {
+		return err
+	}
+	before := len(r.Conflicts)
+	for _, name := range names {
+		if err := move(old, name, present, name, fsys.Join(path, name)); err != nil {
+			r.conflict(fsys.Join(path, name), err)
+		}
+	}
+	if len(r.Conflicts) > before {
+		return nil
+	}
+	return fsys.Rmdir(fromFD, from)
 }

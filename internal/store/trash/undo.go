@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/effect/survey"
+	"github.com/rmguard/rmguard/internal/effect"
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
@@ -48,12 +48,15 @@ var (
 type restorer struct {
 	Result
 	op      *Operation
-	trashes []string  // the policy's trash folders, physical
-	folders statCache // as they were before the first step
+	trashes []string        // the policy's trash folders, physical
+	folders store.StatCache // as they were before the first step
 	// opened holds the folders that have been made fit to take files back.
 	opened map[string]bool
 	stages stages
 }
+
+// uid is whose rights apply at this moment.
+func (r *restorer) uid() uint32 { return r.op.search.Caller.ActingUID() }
 
 // lockedRestorer reads op again under its locks. The caller closes r.op.
 func lockedRestorer(op *Operation, inPlace bool) (*restorer, error) {
@@ -68,8 +71,8 @@ func lockedRestorer(op *Operation, inPlace bool) (*restorer, error) {
 		}
 		return nil, ErrReadOnly
 	}
-	r := &restorer{op: op, folders: statCache{}, opened: map[string]bool{}, Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}}}
-	r.trashes = op.search.physicalTrashFolders()
+	r := &restorer{op: op, folders: store.StatCache{}, opened: map[string]bool{}, Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}}}
+	r.trashes = op.search.PhysicalRuleTrashes()
 	return r, nil
 }
 
@@ -82,7 +85,8 @@ func (op *Operation) Undo(ctx context.Context) (Result, error) {
 	}
 	defer r.op.close()
 	err = r.op.parts[0].asOwner(func() error {
-		if r.reportLosses(); !r.op.undoing {
+		r.reportLosses()
+		if !r.op.undoing {
 			// Run again after a crash, a bare undo must finish this operation, not start on an older one.
 			_ = r.op.parts[0].write(encode(note{Event: eventUndoing}))
 			r.op.undoing = true
@@ -108,8 +112,9 @@ func (r *restorer) prepareFolders() {
 		if _, seen := r.folders[dir]; seen {
 			continue
 		}
-		if r.folders.stat(dir); it.Kind == Copied {
-			removeStage(dir, r.op.ID)
+		r.folders.Stat(dir)
+		if it.Kind == Copied {
+			r.removeStage(dir, r.op.ID)
 		}
 	}
 }
@@ -166,7 +171,8 @@ func (r *restorer) undo(it *Item) {
 	case len(r.Conflicts) == before:
 		r.Restored, r.Files, r.Bytes = append(r.Restored, it.Path), r.Files+it.Files, r.Bytes+it.Bytes
 		// While an undo runs, absence from the trash says enough.
-		if it.Holds() && (it.Kept || !r.op.undoing) && !r.op.isHeld(it) {
+		needsNote := it.Kept || !r.op.undoing
+		if it.Holds() && needsNote && !r.op.isHeld(it) {
 			it.Settled = true
 			it.update()
 		}
@@ -183,7 +189,7 @@ func (r *restorer) countMerged(it *Item) {
 	}
 	defer held.close()
 	if left := held.count(context.Background()); !left.Partial && left.Files < it.Files {
-		back := survey.Tally{Files: it.Files - left.Files, Bytes: max(0, it.Bytes-left.Bytes)}
+		back := effect.Amount{Files: it.Files - left.Files, Bytes: max(0, it.Bytes-left.Bytes)}
 		r.Restored, r.Files, r.Bytes = append(r.Restored, it.Path), r.Files+back.Files, r.Bytes+back.Bytes
 		held.deduct(it, back)
 	}
@@ -214,7 +220,7 @@ func (r *restorer) checkDestination(it *Item) error {
 			return err
 		}
 		return fmt.Errorf("%w; fetch it with 'rmguard trash restore %s --to DIR'", it.pathError, r.op.ID)
-	case os.Getuid() != 0, fsys.Within(path, base), slices.Contains(r.trashes, base), IsFallback(it.part.store), it.To != "":
+	case it.part.caller.UID != 0, fsys.Within(path, base), slices.Contains(r.trashes, base), store.IsFallback(it.part.caller, it.part.store), it.To != "":
 		return nil
 	case it.Parent.isAt(dir):
 		return nil // the very folder that it left
@@ -227,11 +233,10 @@ func (r *restorer) checkDestination(it *Item) error {
 func (r *restorer) step(it *Item) error {
 	if it.To != "" {
 		st, err := fsys.Lstat(string(it.To))
-		finished := it.Copy != Identity{}
 		if err != nil && !isAbsence(err) {
 			return err
 		}
-		if err != nil || (it.Kind != Copied && !it.movedTo(st)) || (finished && !it.Copy.resembles(st)) {
+		if err != nil || !it.isAtDestination(st) {
 			return r.lostError(it)
 		}
 	}
@@ -257,6 +262,14 @@ func (r *restorer) step(it *Item) error {
 	return r.moveBack(it, parent, name)
 }
 
+// isAtDestination reports whether st, which is at To, is what the move left there.
+func (it *Item) isAtDestination(st fsys.Stat) bool {
+	if it.Kind != Copied {
+		return it.movedTo(st)
+	}
+	return it.Copy == Identity{} || it.Copy.resembles(st) // of an unfinished copy nothing is known
+}
+
 func (r *restorer) moveBack(it *Item, parent int, name string) error {
 	dir, moved := fsys.Split(string(it.To))
 	from, err := fsys.OpenPhysical(dir)
@@ -276,11 +289,14 @@ func (r *restorer) moveBack(it *Item, parent int, name string) error {
 // restoreFolderTimes sets each folder's time back to before the operation,
 // unless someone else has changed the folder since.
 func (r *restorer) restoreFolderTimes() {
+	if len(r.Conflicts) > 0 {
+		return
+	}
 	done := map[string]bool{}
 	for _, it := range r.op.all {
 		dir, _ := fsys.Split(string(it.Path))
-		was := r.folders.stat(dir)
-		if len(r.Conflicts) > 0 || done[dir] || !it.Parent.matches(was) || was.Mtime.After(it.part.recordStat.Mtime) {
+		was := r.folders.Stat(dir)
+		if done[dir] || !it.Parent.matches(was) || was.Mtime.After(it.part.recordStat.Mtime) {
 			continue
 		}
 		done[dir] = true

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
@@ -44,3 +46,20 @@ func IsSnapshots(name string) bool {
 
 // IsEmptyAt is fsys.IsEmptyAt for a folder as it would be without rmguard.
 func IsEmptyAt(fd int, name string) (bool, error) { return fsys.HoldsOnlyAt(fd, name, IsName) }
+
+// InStore reports whether path is a store on the disk, lies in one, or is a file kept in place.
+// Where no rule protects the path, only the sticky bit tells a store from an unrelated folder of the same name.
+func InStore(path string, protected bool) bool {
+	for ; InPath(path); path, _ = fsys.Split(path) {
+		_, name := fsys.Split(path)
+		if !IsName(name) {
+			continue
+		}
+		st, err := fsys.Lstat(path)
+		isStore := st.IsDir() && (protected || st.Mode&unix.S_ISVTX != 0)
+		if err == nil && (isStore || strings.HasPrefix(name, KeptPrefix)) {
+			return true
+		}
+	}
+	return false
+}

@@ -3,7 +3,6 @@ package preview
 import (
 	"github.com/rmguard/rmguard/internal/effect/scan"
 	"github.com/rmguard/rmguard/internal/recovery/cover"
-	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/prompt"
 )
@@ -22,7 +21,7 @@ func (l *Live) startBackups() backups {
 		for i, target := range l.stakes.lost {
 			paths[i] = target.Path
 		}
-		b.cover = cover.Load(account.Self(), pol, paths)
+		b.cover = cover.Load(l.options.Caller, pol, paths)
 	}
 	b.later = after(l.counted, func() scan.Summary {
 		if b.cover != nil {

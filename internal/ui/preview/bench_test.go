@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/ui/preview"
 )
 
 // bigShow plans the removal of a show of empty files, perFolder to a folder. Every
 // other name is a frame, and the rest fold into nothing. Set TMPDIR to a tmpfs.
-func bigShow(b *testing.B, files, perFolder int) (string, []*plan.Plan) {
+func bigShow(b *testing.B, files, perFolder int) (string, []*effect.Plan) {
 	w := newWorld(b, b.TempDir())
 	dir := w.dir + "/show/ts2"
 	for i := range files {
@@ -27,7 +28,7 @@ func bigShow(b *testing.B, files, perFolder int) (string, []*plan.Plan) {
 		}
 		testenv.Must(b, os.WriteFile(fmt.Sprintf([]string{"%s/beauty.%d.exr", "%s/take%d-final.ma"}[i%2], dir, i), nil, 0o644))
 	}
-	return w.dir + "/show/ts2", []*plan.Plan{w.plan(b, "rm", "-r", "show/ts2")}
+	return w.dir + "/show/ts2", []*effect.Plan{w.plan(b, "rm", "-r", "show/ts2")}
 }
 
 func timed(job func()) float64 {
@@ -36,8 +37,8 @@ func timed(job func()) float64 {
 	return time.Since(start).Seconds()
 }
 
-func whole(b *testing.B, plans []*plan.Plan) float64 {
-	return timed(func() { preview.Start(b.Context(), plans, preview.Options{}).Final(b.Context()) })
+func whole(b *testing.B, plans []*effect.Plan) float64 {
+	return timed(func() { preview.Start(b.Context(), plans, preview.Options{Caller: account.Self()}).Final(b.Context()) })
 }
 
 func BenchmarkScanAgainstDu(b *testing.B) {
@@ -54,10 +55,10 @@ func BenchmarkScanAgainstDu(b *testing.B) {
 func BenchmarkFirstPreviewAgainstTenFiles(b *testing.B) {
 	_, small := bigShow(b, 10, 10)
 	_, large := bigShow(b, 100_000, 100)
-	first := func(plans []*plan.Plan) float64 {
+	first := func(plans []*effect.Plan) float64 {
 		var live *preview.Live
 		seconds := timed(func() {
-			live = preview.Start(b.Context(), plans, preview.Options{})
+			live = preview.Start(b.Context(), plans, preview.Options{Caller: account.Self()})
 			live.Preview()
 		})
 		live.Stop()

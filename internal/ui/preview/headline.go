@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/scan"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
@@ -18,8 +18,8 @@ const longestWord = 40
 // tell says in one sentence what would happen.
 func (s *stakes) tell() string {
 	var clauses []string
-	for _, kind := range []plan.Kind{plan.Remove, plan.Empty, plan.Overwrite, plan.Move} {
-		effects := slices.DeleteFunc(slices.Clone(s.effects), func(e plan.Effect) bool { return e.Kind != kind })
+	for _, kind := range []effect.Kind{effect.Remove, effect.Empty, effect.Overwrite, effect.Move} {
+		effects := slices.DeleteFunc(slices.Clone(s.effects), func(e effect.Effect) bool { return e.Kind != kind })
 		if len(effects) > 0 {
 			clauses = append(clauses, s.clause(effects))
 		}
@@ -31,23 +31,23 @@ func (s *stakes) tell() string {
 }
 
 // clause tells of effects of one kind.
-func (s *stakes) clause(effects []plan.Effect) string {
+func (s *stakes) clause(effects []effect.Effect) string {
 	first, single := effects[0], len(effects) == 1
 	what := s.object(effects)
 	switch first.Kind {
-	case plan.Empty:
+	case effect.Empty:
 		return "empty " + what
-	case plan.Overwrite:
+	case effect.Overwrite:
 		if source, known := s.replacement[first.Path]; single && known {
 			_, name := fsys.Split(source)
 			what += " with " + text.Word(name)
 		}
 		return "overwrite " + what
-	case plan.Move:
+	case effect.Move:
 		if single {
 			return "move " + what + " to " + text.Word(first.To)
 		}
-		to := commonFolder(effects, func(e plan.Effect) string { return e.To })
+		to := commonFolder(effects, func(e effect.Effect) string { return e.To })
 		if to == commonFolder(effects, pathOf) {
 			return "move " + what + " within that folder"
 		}
@@ -61,14 +61,14 @@ func (s *stakes) clause(effects []plan.Effect) string {
 }
 
 // object names the one target, or says how many there are and where.
-func (s *stakes) object(effects []plan.Effect) string {
+func (s *stakes) object(effects []effect.Effect) string {
 	if first := effects[0]; len(effects) == 1 && first.Stat.IsLink() {
 		return "the link " + text.Word(first.Path)
 	} else if len(effects) == 1 {
 		return text.Word(first.Path)
 	}
 	folder := commonFolder(effects, pathOf)
-	if slices.ContainsFunc(s.sweeps, func(w plan.Sweep) bool { return w.Dir == folder && w.Entries <= len(effects) }) {
+	if slices.ContainsFunc(s.sweeps, func(w effect.Sweep) bool { return w.Dir == folder && w.Entries <= len(effects) }) {
 		return everythingIn(folder)
 	}
 	var folders int64
@@ -89,12 +89,12 @@ func (s *stakes) object(effects []plan.Effect) string {
 
 func everythingIn(folder string) string { return "everything in " + text.Word(folder) }
 
-func pathOf(e plan.Effect) string { return e.Path }
+func pathOf(e effect.Effect) string { return e.Path }
 
-func knownAs(e plan.Effect) string { return cmp.Or(e.Name, e.Path) }
+func knownAs(e effect.Effect) string { return cmp.Or(e.Name, e.Path) }
 
 // commonFolder returns the deepest folder that holds a path of each effect.
-func commonFolder(effects []plan.Effect, path func(plan.Effect) string) (folder string) {
+func commonFolder(effects []effect.Effect, path func(effect.Effect) string) (folder string) {
 	for i, e := range effects {
 		parent, _ := fsys.Split(path(e))
 		if i == 0 {

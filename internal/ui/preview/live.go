@@ -12,8 +12,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/scan"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
 )
@@ -28,11 +29,12 @@ const (
 
 // Options hold what the plans do not say.
 type Options struct {
-	Policy       *policy.Policy // for its backups; may be nil
-	Keep         time.Duration  // how long the command can be undone
-	Irreversible string         // why it cannot be; shown in red
-	Typed        []string       // the lines of "You typed"
-	Notes        []string       // warnings, such as a spent budget
+	Caller       *account.Caller // whose files are "yours"
+	Policy       *policy.Policy  // for its backups; may be nil
+	Keep         time.Duration   // how long the command can be undone
+	Irreversible string          // why it cannot be; shown in red
+	Typed        []string        // the lines of "You typed"
+	Notes        []string        // warnings, such as a spent budget
 	// Headline and Word replace the ones that the plans would give.
 	Headline, Word string
 }
@@ -66,7 +68,7 @@ type Live struct {
 
 // Start begins to count what the plans would take, and returns at once. What
 // several operands or plans name is counted once.
-func Start(ctx context.Context, plans []*plan.Plan, o Options) *Live {
+func Start(ctx context.Context, plans []*effect.Plan, o Options) *Live {
 	l := &Live{options: o, stakes: gather(plans), counted: make(chan struct{}), opened: map[string]*scan.Scan{}}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	l.lost = scan.Start(l.ctx, l.stakes.lost, l.stakes.scanOptions())
@@ -113,8 +115,8 @@ func sum(a, b scan.Summary) scan.Summary {
 func (l *Live) Preview() prompt.Preview {
 	l.beginExtras()
 	// Asked first, so that a preview that calls itself finished holds the final figures.
-	finished := closed(l.counted) && (time.Since(l.countedAt) > extrasGrace ||
-		closed(l.share.done) && closed(l.people.done) && closed(l.backups.done))
+	extrasDone := closed(l.share.done) && closed(l.people.done) && closed(l.backups.done)
+	finished := closed(l.counted) && (extrasDone || time.Since(l.countedAt) > extrasGrace)
 	lost, moved := l.lost.Summary(), l.moved.Summary()
 	all := sum(lost, moved)
 	return prompt.Preview{

@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"os"
 	"strconv"
 
 	"github.com/rmguard/rmguard/internal/effect/scan"
@@ -11,13 +10,15 @@ import (
 
 // people is what had to be looked up about the owners, which a directory service may be slow to tell.
 type people struct {
+	caller uint32
 	behind *uint32 // the person behind sudo, whose files are theirs too
 	main   string  // the owner of more than half the files, if there is one
 }
 
 func (l *Live) namePeople() (p people) {
 	all := sum(l.lost.Summary(), l.moved.Summary())
-	if user, ok := account.Self().InvokingUser(); ok {
+	p.caller = l.options.Caller.EUID
+	if user, ok := l.options.Caller.InvokingUser(); ok {
 		p.behind = &user.UID
 	}
 	for uid, files := range all.Owners {
@@ -32,14 +33,16 @@ func (l *Live) namePeople() (p people) {
 }
 
 func (p people) isYou(uid uint32) bool {
-	return uid == uint32(os.Geteuid()) || (p.behind != nil && uid == *p.behind)
+	return uid == p.caller || (p.behind != nil && uid == *p.behind)
 }
 
 func (l *Live) whose(all scan.Summary) string {
 	if all.Files == 0 {
 		return ""
 	}
-	line := l.people.get().owners(all)
+	p := l.people.get()
+	p.caller = l.options.Caller.EUID // known before the rest is
+	line := p.owners(all)
 	if all.Recent > 0 {
 		line += ".  " + text.Plural(all.Recent, "file") + " changed in the last day"
 	}

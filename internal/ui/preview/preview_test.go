@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/ui/preview"
 	"github.com/rmguard/rmguard/parse/argv"
@@ -65,15 +67,15 @@ func (w world) write(t testing.TB, name string) {
 	testenv.Must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, make([]byte, 100), 0o644)))
 }
 
-func (w world) plan(t testing.TB, words ...string) *plan.Plan {
+func (w world) plan(t testing.TB, words ...string) *effect.Plan {
 	p, err := plan.Make(argv.Parse(words[0], words[1:], func(string) (string, bool) { return "", false }), w.dir, w.policy.OnDisk())
 	testenv.Must(t, err)
-	return p
+	return &p.Plan
 }
 
 // start previews a line of commands joined by semicolons, in which @ stands for show/ts2.
 func (w world) start(t testing.TB, line string, o preview.Options) *preview.Live {
-	var plans []*plan.Plan
+	var plans []*effect.Plan
 	for command := range strings.SplitSeq(strings.ReplaceAll(line, "@", "show/ts2"), ";") {
 		plans = append(plans, w.plan(t, strings.Fields(command)...))
 	}
@@ -121,7 +123,7 @@ func TestWhatEachCommandShows(t *testing.T) {
 		{"rm -r @/shots; rm -r @/shots/sh1 @/shots", "shots", 6, nil},
 		{"rm -f missing", "0", 0, []string{"rm would take nothing away"}},
 	} {
-		live := w.start(t, c.line, preview.Options{})
+		live := w.start(t, c.line, preview.Options{Caller: account.Self()})
 		p := live.Final(t.Context())
 		out := w.print(t, p)
 		if got := live.Totals(); got.Files != c.files || !got.Done || p.Word != c.word || p.Counting {
@@ -137,7 +139,7 @@ func TestWhatEachCommandShows(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	w := studio(t)
-	o := preview.Options{Keep: 14 * 24 * time.Hour, Typed: []string{"one", "two"}, Notes: []string{"budget spent"}, Headline: "Purge", Word: "all"}
+	o := preview.Options{Caller: account.Self(), Keep: 14 * 24 * time.Hour, Typed: []string{"one", "two"}, Notes: []string{"budget spent"}, Headline: "Purge", Word: "all"}
 	p := w.start(t, "rm -r @", o).Final(t.Context())
 	for _, want := range []string{"Purge\n", "You typed  one\n           two\n", "budget spent", "for 14 days, with: rmguard undo"} {
 		if out := w.print(t, p); !strings.Contains(out, want) || p.Word != "all" {
@@ -159,7 +161,7 @@ func TestAHardNameIsConfirmedByItsCount(t *testing.T) {
 	} {
 		w.write(t, "show/ts2/"+name+"/a")
 		w.write(t, "show/ts2/"+name+"/b")
-		p := preview.Start(t.Context(), []*plan.Plan{w.plan(t, "rm", "-r", "show/ts2/"+name)}, preview.Options{}).Final(t.Context())
+		p := preview.Start(t.Context(), []*effect.Plan{w.plan(t, "rm", "-r", "show/ts2/"+name)}, preview.Options{Caller: account.Self()}).Final(t.Context())
 		if p.Word != word {
 			t.Errorf("%q: the word is %q, want %q", name, p.Word, word)
 		}
@@ -171,7 +173,7 @@ func TestAnUnfinishedCountIsNeverShownAsFinal(t *testing.T) {
 	w.write(t, "show/é/a")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	live := preview.Start(ctx, []*plan.Plan{w.plan(t, "rm", "-r", "show/é")}, preview.Options{})
+	live := preview.Start(ctx, []*effect.Plan{w.plan(t, "rm", "-r", "show/é")}, preview.Options{Caller: account.Self()})
 	if err := live.Wait(t.Context()); !errors.Is(err, context.Canceled) || live.Totals().Done {
 		t.Errorf("Wait: %v, %+v", err, live.Totals())
 	}
@@ -181,7 +183,7 @@ func TestAnUnfinishedCountIsNeverShownAsFinal(t *testing.T) {
 }
 
 func TestFoldersOpen(t *testing.T) {
-	rows := studio(t).start(t, "rm -r @", preview.Options{}).Final(t.Context()).Rows
+	rows := studio(t).start(t, "rm -r @", preview.Options{Caller: account.Self()}).Final(t.Context()).Rows
 	for _, name := range []string{"shots/", "sh1/", "f.1001-1005.exr"} {
 		if rows[0].Name != name {
 			t.Fatalf("the largest row is %q, want %q", rows[0].Name, name)
@@ -202,7 +204,7 @@ func TestFoldersOpen(t *testing.T) {
 func TestHardLinksCountByName(t *testing.T) {
 	w := studio(t)
 	testenv.Must(t, os.Link(w.dir+"/show/ts2/chars/a.ma", w.dir+"/show/ts2/chars/c.ma"))
-	out := w.print(t, w.start(t, "rm -r @/chars", preview.Options{}).Final(t.Context()))
+	out := w.print(t, w.start(t, "rm -r @/chars", preview.Options{Caller: account.Self()}).Final(t.Context()))
 	if !strings.Contains(out, "3 files, 300 B") || !strings.Contains(out, "2 files are hard-linked") {
 		t.Error(out)
 	}
@@ -221,7 +223,7 @@ func TestOwners(t *testing.T) {
 		{"b.ma", 54321, "owned by user 54321, not by you"},
 	} {
 		testenv.Must(t, os.Chown(w.dir+"/show/ts2/chars/"+c.file, c.uid, c.uid))
-		facts := w.start(t, "rm -r @/chars", preview.Options{}).Final(t.Context()).Facts
+		facts := w.start(t, "rm -r @/chars", preview.Options{Caller: account.Self()}).Final(t.Context()).Facts
 		if !slices.ContainsFunc(facts, func(f prompt.Fact) bool { return strings.HasPrefix(f.Text, c.want) }) {
 			t.Errorf("no %q in %+v", c.want, facts)
 		}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rmguard/rmguard/internal/effect/plan"
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/scan"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/policy"
@@ -21,30 +21,30 @@ type stakes struct {
 	oneFileSystem bool
 
 	// effects hold no path twice, and none inside another of its own sort.
-	effects     []plan.Effect
+	effects     []effect.Effect
 	lost, moved []scan.Target
 	lostInMoved map[string]bool
 	emptied     int64             // how many of the lost are folders that stay, empty
 	replacement map[string]string // for an overwritten path, what takes its place
 	folder      string            // the deepest one that holds all the effects
 
-	sweeps []plan.Sweep
+	sweeps []effect.Sweep
 	rules  []*policy.Rule // the strictest first
 	hits   []policy.Hit
 	trees  []policy.Hit // one for each outermost match, by path
 }
 
-func gather(plans []*plan.Plan) *stakes {
+func gather(plans []*effect.Plan) *stakes {
 	s := &stakes{oneFileSystem: true, lostInMoved: map[string]bool{}, replacement: map[string]string{}}
-	var effects []plan.Effect
+	var effects []effect.Effect
 	var hits []policy.Hit
 	for i, p := range plans {
 		if i == 0 {
-			s.tool = p.Command.Tool
-		} else if s.tool != p.Command.Tool {
+			s.tool = p.Program
+		} else if s.tool != p.Program {
 			s.tool = ""
 		}
-		s.oneFileSystem = s.oneFileSystem && p.Command.OneFileSystem
+		s.oneFileSystem = s.oneFileSystem && p.OneFileSystem
 		effects, s.sweeps = append(effects, p.Effects...), append(s.sweeps, p.Sweeps...)
 		hits = append(hits, p.Hits()...)
 	}
@@ -57,12 +57,12 @@ func gather(plans []*plan.Plan) *stakes {
 }
 
 // keepOutermost drops what another effect already accounts for.
-func (s *stakes) keepOutermost(effects []plan.Effect) {
-	lost, moved := map[string]plan.Kind{}, map[string]plan.Kind{}
+func (s *stakes) keepOutermost(effects []effect.Effect) {
+	lost, moved := map[string]effect.Kind{}, map[string]effect.Kind{}
 	for _, e := range effects {
-		if e.Kind == plan.Move {
+		if e.Kind == effect.Move {
 			moved[e.Path] = e.Kind
-		} else if kind, named := lost[e.Path]; !named || kind == plan.Empty {
+		} else if kind, named := lost[e.Path]; !named || kind == effect.Empty {
 			lost[e.Path] = e.Kind
 		}
 	}
@@ -71,14 +71,14 @@ func (s *stakes) keepOutermost(effects []plan.Effect) {
 	for _, e := range effects {
 		kind, isLost := lost[e.Path]
 		_, overwrites := lost[e.To]
-		if e.Kind == plan.Move && overwrites {
+		if e.Kind == effect.Move && overwrites {
 			s.replacement[e.To] = e.Path
 		}
 		id := identity{e.Stat.Dev, e.Stat.Ino}
 		switch {
 		case paths[e.Path], isLost && kind != e.Kind, beneathAny(e.Path, lost):
 		case e.Stat.IsDir() && folders[id]: // the same folder through a bind mount
-		case e.Kind == plan.Move && beneathAny(e.Path, moved):
+		case e.Kind == effect.Move && beneathAny(e.Path, moved):
 		case e.Replaces:
 		default:
 			s.effects, paths[e.Path], folders[id] = append(s.effects, e), true, true
@@ -104,12 +104,12 @@ func (s *stakes) makeTargets() {
 	for _, e := range s.effects {
 		name := strings.TrimPrefix(strings.TrimPrefix(knownAs(e), s.folder), "/")
 		target := scan.Target{Path: e.Path, Name: cmp.Or(name, "."), Stat: e.Stat}
-		if e.Kind == plan.Move {
+		if e.Kind == effect.Move {
 			s.moved = append(s.moved, target)
 			continue
 		}
 		s.lost = append(s.lost, target)
-		if e.Kind == plan.Empty {
+		if e.Kind == effect.Empty {
 			s.emptied++
 		}
 	}

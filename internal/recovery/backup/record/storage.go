@@ -32,9 +32,12 @@ const (
 type opener func(caller *account.Caller, b policy.Backup, create bool) (int, error)
 
 // openShared opens the folder in which everyone looks for b's records.
-func openShared(_ *account.Caller, b policy.Backup, create bool) (int, error) {
-	if b.Records == "" {
-		return store.OpenFolder(fsys.Join(b.Of, reserved.Store), folder, create)
+func openShared(caller *account.Caller, b policy.Backup, create bool) (int, error) {
+	switch path := fsys.Join(b.Of, reserved.Store); {
+	case b.Records == "" && create:
+		return store.MakeFolder(caller, path, folder)
+	case b.Records == "":
+		return store.OpenFolder(path, folder)
 	}
 	if create && os.Mkdir(b.Records, 0o755) == nil {
 		_ = os.Chmod(b.Records, 0o755) // past the umask; Save reports a folder that cannot be used

@@ -1,8 +1,0 @@
-// Package auth is the step after the typed confirmation: the person's own
-// password, or a second person's signed approval.
-//
-// It handles no secret. su asks for the password and ssh-keygen holds the keys,
-// and both are run from system folders, never from the caller's PATH. Requests
-// and approvals lie in a store that colleagues can write, so only a signature
-// proves consent, and only the disk says what would be lost.
-package auth

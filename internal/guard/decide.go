@@ -1,0 +1,191 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rmguard/rmguard/internal/effect"
+	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/policy"
+)
+
+// A Decision is what the rules make of a request, before anyone is asked.
+type Decision struct {
+	Verdict policy.Verdict
+	// Refusal is set if the verdict is Denied.
+	Refusal *Refusal
+	// Hits are the rules that apply. The person has to answer for those in Required,
+	// and for those in Budgeted only if the rule's budget does not cover the request.
+	Hits, Required, Budgeted []policy.Hit
+
+	Disposal Disposal
+	// Keep is how long the rules want the files to stay restorable.
+	Keep time.Duration
+	// TrashFailure is why the disposal is DeleteWithoutTrash.
+	TrashFailure error
+}
+
+// A Disposal is what becomes of the files.
+type Disposal int
+
+// The disposals. Only the first can be undone.
+const (
+	ToTrash            Disposal = iota
+	DeleteByRule                // the rules keep nothing
+	DeleteWithoutTrash          // they would keep the files, but no trash can; this always asks
+	DeleteFromTrash             // a purge
+)
+
+// WhyPermanent says why the request could not be undone, or returns "".
+func (d Decision) WhyPermanent() string {
+	switch d.Disposal {
+	case DeleteByRule:
+		return "the rule keeps nothing (keep: 0)"
+	case DeleteWithoutTrash:
+		return d.TrashFailure.Error()
+	case DeleteFromTrash:
+		return "a purge deletes for good"
+	}
+	return ""
+}
+
+// IsFree reports whether Decide would find the request Free. It looks at no account and no tree's store.
+func (e Engine) IsFree(r Request) bool {
+	return len(r.Plan.Hits()) == 0 && damagedStore(r.Plan, trash.NewStoreFinder(r.Caller, e.Policy)) == ""
+}
+
+// Decide judges a request. It looks at the disk, and changes nothing.
+func (e Engine) Decide(r Request) Decision {
+	who, stores := Person(r.Caller, r.Caller.User()), trash.NewStoreFinder(r.Caller, e.Policy)
+	d := Decision{Hits: r.Plan.Hits()}
+	d.Verdict, d.Refusal = policy.Decide(d.Hits, who), refusalOf(r.Plan, d.Hits, who, stores)
+
+	var earlier Remainder
+	if r.Remainder != nil {
+		earlier = *r.Remainder
+	}
+	isFree := d.Verdict == policy.Free && d.Refusal == nil
+	if isFree && earlier.trashFailure == nil {
+		// The free operands of a guarded command share its fate.
+		d.Disposal, d.Keep, d.TrashFailure = earlier.decision.Disposal, earlier.decision.Keep, earlier.decision.TrashFailure
+		return d
+	}
+	if isFree {
+		d.Hits = earlier.decision.Hits // they were promised an undo too
+	}
+
+	d.Keep = e.keepFor(r.Plan, stores)
+	if d.Keep == 0 {
+		d.Disposal = DeleteByRule
+	} else if err := cmp.Or(earlier.trashFailure, store.CheckRoom(r.Caller, r.Plan)); err != nil {
+		d.Disposal, d.TrashFailure = DeleteWithoutTrash, err
+	}
+	if d.Disposal != ToTrash && d.Refusal == nil {
+		d.Refusal = storeRefusal(storeInside(r.Plan, stores))
+	}
+	if d.Refusal != nil {
+		d.Verdict = policy.Denied
+		return d
+	}
+	d.Required, d.Budgeted = sortByDemand(d.Hits, who)
+	return d
+}
+
+// sortByDemand leaves out the hits that never ask this person.
+func sortByDemand(hits []policy.Hit, who policy.Person) (required, budgeted []policy.Hit) {
+	for _, h := range hits {
+		switch demand := h.Demand(who); {
+		case !demand.Waived:
+			required = append(required, h)
+		case demand.Budget != nil:
+			budgeted = append(budgeted, h)
+		}
+	}
+	return required, budgeted
+}
+
+// refusalOf returns the refusal that no answer could change, if there is one.
+func refusalOf(p *effect.Plan, hits []policy.Hit, who policy.Person, stores trash.StoreFinder) *Refusal {
+	if path := damagedStore(p, stores); path != "" {
+		return storeRefusal(path)
+	}
+	if p.UnknownOption != "" && len(hits) > 0 {
+		return unknownOptionRefusal(p.UnknownOption, hits)
+	}
+	required, _ := sortByDemand(hits, who)
+	return ruleRefusal(required, who)
+}
+
+// damagedStore returns a path of a store that p would damage, or "". A guarded folder
+// takes its store along to the trash, where it is safe; a free one would not.
+func damagedStore(p *effect.Plan, stores trash.StoreFinder) string {
+	for _, e := range p.Effects {
+		protected := len(e.Hits) > 0
+		for _, path := range []string{e.Path, e.To} {
+			if reserved.InStore(path, protected) {
+				return path
+			}
+		}
+		if protected || !e.Stat.IsDir() {
+			continue
+		}
+		find := stores.Under
+		if e.Kind == effect.Move {
+			find = stores.RuleTrashUnder
+		}
+		if path := find(e.Path); path != "" {
+			return path
+		}
+	}
+	return ""
+}
+
+// keepFor returns how long to keep what p takes. A folder with a store in it is kept as long
+// as the rules within it keep theirs, although their matches may no longer be on the disk.
+func (e Engine) keepFor(p *effect.Plan, stores trash.StoreFinder) time.Duration {
+	keep, _ := policy.Retention(p.Hits())
+	for _, dir := range removedFolders(p) {
+		for _, h := range e.Policy.Hits(dir) {
+			if !h.Rule.Builtin() && h.Rule.Keep > keep && stores.Under(dir) != "" {
+				keep = h.Rule.Keep
+			}
+		}
+	}
+	return keep
+}
+
+// storeInside returns a store with protected files in it that p would take along, or "".
+func storeInside(p *effect.Plan, stores trash.StoreFinder) string {
+	for _, dir := range removedFolders(p) {
+		if path := stores.Under(dir); path != "" {
+			return path
+		}
+	}
+	return ""
+}
+
+func removedFolders(p *effect.Plan) (dirs []string) {
+	for _, e := range p.Effects {
+		if e.Stat.IsDir() && e.Kind != effect.Move {
+			dirs = append(dirs, e.Path)
+		}
+	}
+	return dirs
+}
+
+// onePerRule returns the first hit of each rule.
+func onePerRule(hits []policy.Hit) (firsts []policy.Hit) {
+	for _, h := range hits {
+		if !hasRule(firsts, h.Rule) {
+			firsts = append(firsts, h)
+		}
+	}
+	return firsts
+}
+
+func hasRule(hits []policy.Hit, rule *policy.Rule) bool {
+	return slices.ContainsFunc(hits, func(h policy.Hit) bool { return h.Rule == rule })
+}

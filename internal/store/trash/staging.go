@@ -1,0 +1,232 @@
+package trash
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
+	"github.com/rmguard/rmguard/internal/text"
+)
+
+// stages are hidden folders into which one cp has copied many entries, on their way back from another
+// file system. That keeps the hard links between them, and spares a process and a sync for each.
+type stages struct {
+	// from maps a folder to the stage for its entries, which is nil if none could be made.
+	from map[stageKey]*stage
+}
+
+// A stageKey is a physical folder, and the mount to which its entries go.
+type stageKey struct {
+	source     string
+	dev, mount uint64
+}
+
+type stage struct {
+	caller      *account.Caller
+	parent, dir int
+	name        string
+}
+
+func keyFor(source string, toFD int) stageKey {
+	st, _ := fsys.Fstat(toFD)
+	return stageKey{source, st.Dev, st.Mount}
+}
+
+func stageName(id string) string { return reserved.KeptPrefix + id + ".copying" }
+
+// stageMoved stages the items that were moved to the same folder as it, from the mount of toFD.
+func (r *restorer) stageMoved(it *Item, toFD int) {
+	source, _ := fsys.Split(string(it.To))
+	r.stage(source, toFD, func() (names []string) {
+		near, _ := fsys.Fstat(toFD)
+		for _, other := range r.op.all {
+			dir, name := fsys.Split(string(other.To))
+			home, _ := fsys.Split(string(other.Path))
+			if other.Kind != Copied || other.Settled || dir != source {
+				continue
+			}
+			st := r.folders.Stat(home)
+			sameMount := !st.IsDir() || st.SameMount(near)
+			if sameMount && isAbsent(string(other.Path)) && !isAbsent(string(other.To)) {
+				names = append(names, name)
+			}
+		}
+		return names
+	})
+}
+
+// stageHeld stages the part's items that were at path or beneath it.
+func (r *restorer) stageHeld(p *part, path string, toFD int) {
+	source, err := fsys.PathOf(p.files)
+	if err != nil {
+		return
+	}
+	r.stage(source, toFD, func() (names []string) {
+		for _, it := range r.op.Items {
+			if it.part == p && it.Holds() && !it.Kept && fsys.Within(string(it.Path), path) {
+				names = append(names, strconv.Itoa(it.N))
+			}
+		}
+		return names
+	})
+}
+
+// stage copies entries of the folder source to a new stage in toFD, once. If that
+// fails, each entry is copied by itself later, which reports the cause.
+func (r *restorer) stage(source string, toFD int, entries func() []string) {
+	key := keyFor(source, toFD)
+	if _, tried := r.stages.from[key]; tried {
+		return
+	}
+	if r.stages.from == nil {
+		r.stages.from = map[stageKey]*stage{}
+	}
+	r.stages.from[key] = nil
+	names := slices.Compact(slices.Sorted(slices.Values(entries())))
+	if len(names) < 2 {
+		return
+	}
+	s := &stage{caller: r.op.search.Caller, dir: -1, name: stageName(r.op.ID)}
+	var err error
+	if s.parent, err = fsys.Dup(toFD); err != nil {
+		return
+	}
+	if s.fill(source, names) != nil {
+		s.remove()
+		return
+	}
+	r.stages.from[key] = s
+}
+
+func (s *stage) fill(source string, names []string) (err error) {
+	if err := fsys.MkdirExact(s.parent, s.name, 0o700); err != nil {
+		return err
+	}
+	if s.dir, err = fsys.OpenDirAt(s.parent, s.name); err != nil {
+		return err
+	}
+	path, err := fsys.PathOf(s.dir)
+	if err != nil {
+		return err
+	}
+	if err := s.copyInto(source, names, path); err != nil {
+		return err
+	}
+	// Flushing a whole file system can take long on a busy one, which pays only for many entries.
+	if len(names) > 100 {
+		return fsys.SyncAll(s.dir)
+	}
+	return syncAll(s.parent, s.name)
+}
+
+func (s *stage) copyInto(source string, names []string, dest string) error {
+	err := cp(s.caller, source, append(slices.Clip(names), dest+"/"))
+	if half := len(names) / 2; errors.Is(err, unix.E2BIG) && half > 0 {
+		return errors.Join(s.copyInto(source, names[:half], dest), s.copyInto(source, names[half:], dest))
+	}
+	return err
+}
+
+func (s *stage) remove() {
+	fsys.Close(s.dir)
+	_ = removeAll(context.Background(), s.caller, s.parent, s.name, nil) // it holds only copies
+	fsys.Close(s.parent)
+}
+
+func (s *stages) remove() {
+	for _, stage := range s.from {
+		if stage != nil {
+			stage.remove()
+		}
+	}
+	s.from = nil
+}
+
+// removeStage clears dir of the stage of an undo that was killed.
+func (r *restorer) removeStage(dir, id string) {
+	if fd, err := fsys.OpenPhysical(dir); err == nil {
+		(&stage{caller: r.op.search.Caller, parent: fd, dir: -1, name: stageName(id)}).remove()
+	}
+}
+
+// copyAs copies an entry, or takes its copy from a stage. The copy gets its name only when it is on disk
+// and whole. With allReadable it may lack what the caller cannot read, which is still an error.
+func (r *restorer) copyAs(fromFD int, from string, toFD int, to, scratch string, allReadable bool) error {
+	source, err := fsys.PathOf(fromFD)
+	if err != nil {
+		return err
+	}
+	if s := r.stages.from[keyFor(source, toFD)]; s != nil && fsys.RenameNoReplace(s.dir, from, toFD, to) == nil {
+		return nil
+	}
+	dir, err := fsys.PathOf(toFD)
+	if err != nil {
+		return err
+	}
+	clean := func() { _ = removeAll(context.Background(), r.op.search.Caller, toFD, scratch, nil) }
+	clean()
+	err = cp(r.op.search.Caller, "/", []string{fsys.Join(source, from), fsys.Join(dir, scratch)})
+	var partial error
+	if allReadable && errors.Is(err, errUnreadable) && !isAbsent(fsys.Join(dir, scratch)) {
+		partial, err = fmt.Errorf("%w; the rest has been copied", err), nil
+	}
+	if err == nil {
+		err = syncAll(toFD, scratch)
+	}
+	if err == nil {
+		err = fsys.RenameNoReplace(toFD, scratch, toFD, to)
+	}
+	if err != nil {
+		clean()
+	}
+	return cmp.Or(err, partial)
+}
+
+var errUnreadable = errors.New("some of it is closed to you")
+
+// cp runs the system's cp in dir. It keeps owners, times, links and attributes.
+func cp(c *account.Caller, dir string, operands []string) error {
+	program := "/bin/cp"
+	if _, err := os.Stat(program); err != nil {
+		program = "cp"
+	}
+	cmd := exec.Command(program, append([]string{"-a", "--"}, operands...)...)
+	cmd.Dir, cmd.Env = dir, append(slices.Clip(c.Env), "LC_ALL=C")
+	out, err := cmd.CombinedOutput()
+	if err != nil && cmd.ProcessState != nil {
+		first, _, _ := strings.Cut(string(out), "\n")
+		if denials := strings.Count(string(out), "Permission denied\n"); denials > 0 && denials == strings.Count(string(out), "\n") {
+			return fmt.Errorf("cannot copy it whole: %w (%s)", errUnreadable, text.Safe(first))
+		}
+		return fmt.Errorf("cannot copy it: %s", text.Safe(first+" ("+err.Error()+")"))
+	}
+	return err
+}
+
+// syncAll flushes every file beneath an entry, or the entry itself.
+func syncAll(fd int, name string) error {
+	if f, _, err := fsys.OpenFileAt(fd, name, unix.O_RDONLY, 0); err == nil {
+		return errors.Join(f.Sync(), f.Close())
+	}
+	dir, err := fsys.OpenDirAt(fd, name)
+	if err != nil {
+		return nil // a link, a device, or something that cannot be read
+	}
+	defer fsys.Close(dir)
+	names, err := fsys.Names(dir)
+	for _, name := range names {
+		err = errors.Join(err, syncAll(dir, name))
+	}
+	return err
+}
