@@ -89,7 +89,11 @@ func (b *builder) refreshLinks(dir string) {
 		start, path = fsys.Split(filepath.Join(start, first))
 		path += dir[len(first):]
 	}
+	links := 0
 	_, _ = fsys.FollowLinks(start, path, func(path, _ string) (string, error) {
+		if links == fsys.MaxLinks {
+			return "", unix.ELOOP
+		}
 		target, err := os.Readlink(path)
 		if !errors.Is(err, unix.EINVAL) && b.disk.Refresh(path, true) {
 			delete(b.folders, dir)
@@ -98,6 +102,7 @@ func (b *builder) refreshLinks(dir string) {
 		if errors.Is(err, unix.EINVAL) { // not a link
 			return "", nil
 		}
+		links++
 		return target, err
 	})
 }
