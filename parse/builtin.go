@@ -144,7 +144,7 @@ func (o *options) setOption(option string) bool {
 
 func (st *step) shopt(args []string) flow {
 	s := *st.state
-	if s.Plain || len(args) < 2 || args[0] != "-s" && args[0] != "-u" {
+	if s.Plain || len(args) < 2 || !slices.Contains([]string{"-s", "-u"}, args[0]) {
 		return st.notFollowed(args)
 	}
 	for _, name := range args[1:] {

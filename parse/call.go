@@ -17,7 +17,8 @@ import (
 func (st *step) call(assigns []*syntax.Assign) flow {
 	outer := st.state
 	for _, a := range assigns {
-		if st.assign(a); len(st.Args) > 0 && st.x.Err == nil {
+		st.assign(a)
+		if len(st.Args) > 0 && st.x.Err == nil {
 			st.state = st.state.export(a.Name.Value)
 		}
 	}
@@ -42,7 +43,7 @@ func (st *step) call(assigns []*syntax.Assign) flow {
 	if st.Dir == "" {
 		st.doubt(unknownDir)
 	}
-	if call, ok := wrapper.ShellOf(st.Args); ok && call.Code > 0 && st.x.Unknown == "" && wrapper.Installed(st.Args[0]) {
+	if call, _ := wrapper.ShellOf(st.Args); call.Code > 0 && st.x.Unknown == "" && wrapper.Installed(st.Args[0]) {
 		return st.sh.subshell(outer, func(sh shell) flow { return st.inner(sh, call) })
 	}
 	st.record()
@@ -61,7 +62,8 @@ func (st *step) unwrap() (external bool) {
 	st.Args = st.Args[call.Start:]
 	if call.Opaque != "" || call.Input {
 		st.Args = nil
-		if st.doubt(call.Opaque); call.Input {
+		st.doubt(call.Opaque)
+		if call.Input {
 			st.doubt("xargs takes its arguments from its input")
 		}
 		return true
@@ -75,7 +77,8 @@ func (st *step) unwrap() (external bool) {
 	for _, dir := range call.Dirs {
 		st.Tested = append(st.Tested, st.absolute(dir))
 		resolved, err := fsys.Resolve(st.absolute(dir))
-		if st.Dir = resolved; err != nil {
+		st.Dir = resolved
+		if err != nil {
 			st.fail("the folder that it is to run in cannot be reached")
 		}
 	}
@@ -115,8 +118,9 @@ func (st *step) inner(sh shell, call wrapper.Shell) flow {
 		}
 	}
 	// The charge for starting a shell also bounds how deep they nest.
-	switch sh.code += len(code) + 2048; {
-	case name != "bash" && name != "sh" && name != "dash" && name != "ash":
+	sh.code += len(code) + 2048
+	switch {
+	case !slices.Contains([]string{"bash", "sh", "dash", "ash"}, name):
 		st.fail(name + " expands words in its own way")
 	case sh.code > maxCode:
 		st.fail("it starts too many shells")

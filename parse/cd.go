@@ -8,18 +8,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 func (st *step) cd(args []string) flow {
 	physical := false
-	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' {
+	for len(args) > 0 && program.IsOption(args[0]) {
 		option := args[0]
-		if args = args[1:]; option == "--" {
+		args = args[1:]
+		if option == "--" {
 			break
 		}
-		if physical = option == "-P"; !physical && option != "-L" {
+		physical = option == "-P"
+		if !physical && option != "-L" {
 			return st.notFollowed(args)
 		}
 	}
@@ -42,7 +45,8 @@ func (st *step) cd(args []string) flow {
 }
 
 func (st *step) pushd(args []string) flow {
-	if len(args) != 1 || strings.IndexAny(args[0], "+-") == 0 || st.state.Plain || st.Dir == "" {
+	namesFolder := len(args) == 1 && strings.IndexAny(args[0], "+-") != 0
+	if !namesFolder || st.state.Plain || st.Dir == "" {
 		return st.notFollowed(args)
 	}
 	f := st.changeTo(args[0], false)
@@ -69,7 +73,7 @@ func (st *step) popd(args []string) flow {
 func (st *step) changeTo(target string, physical bool) flow {
 	candidates := []string{target}
 	first, _, _ := strings.Cut(target, "/")
-	if search := st.state.value("CDPATH"); search != "" && first != "" && first != "." && first != ".." {
+	if search := st.state.value("CDPATH"); search != "" && !slices.Contains([]string{"", ".", ".."}, first) {
 		if strings.Contains(search, shellword.Opaque) {
 			return st.giveUp("$CDPATH is not known")
 		}
@@ -114,7 +118,8 @@ func (st *step) logical(target string) (pwd string, ok bool) {
 		st.fail("so long a path is not followed")
 		return "", false
 	}
-	if pwd = st.state.pwd; path.IsAbs(target) {
+	pwd = st.state.pwd
+	if path.IsAbs(target) {
 		pwd = "/"
 	}
 	for name := range strings.SplitSeq(target, "/") {
@@ -134,7 +139,8 @@ func (st *step) logical(target string) (pwd string, ok bool) {
 }
 
 func (st *step) reach(folder string) (dir string, ok bool) {
-	if st.sh.effort += 10; st.sh.effort > maxEffort {
+	st.sh.effort += 10
+	if st.sh.effort > maxEffort {
 		st.fail("it looks at too many folders")
 		return "", false
 	}

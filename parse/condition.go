@@ -81,7 +81,8 @@ func (st *step) condition(expr syntax.TestExpr) flow {
 	var all flow
 	for _, terms := range shellsyntax.Alternatives(expr) {
 		f := st.conjunction(terms)
-		if all = f.or(flow{ok: all.ok}); f.failed == nil {
+		all = f.or(flow{ok: all.ok})
+		if f.failed == nil {
 			break
 		}
 	}
@@ -95,7 +96,8 @@ func (st *step) conjunction(terms []shellsyntax.Term) flow {
 		if term.Negated {
 			f = f.not()
 		}
-		if all = f.or(flow{failed: all.failed}); f.ok == nil {
+		all = f.or(flow{failed: all.failed})
+		if f.ok == nil {
 			break
 		}
 	}

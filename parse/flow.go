@@ -78,7 +78,9 @@ func (sh shell) statement(s *state, stmt *syntax.Stmt) flow {
 		return sh.redirected(s, stmt).not()
 	}
 	f := sh.redirected(s, stmt)
-	if _, simple := stmt.Cmd.(*syntax.CallExpr); simple && s.errExit && !sh.tested && f.failed != nil {
+	_, simple := stmt.Cmd.(*syntax.CallExpr)
+	exitsOnFailure := simple && s.errExit && !sh.tested
+	if exitsOnFailure && f.failed != nil {
 		sh.exit()
 		f.failed = nil
 	}
@@ -176,7 +178,8 @@ func (sh shell) forClause(s *state, clause *syntax.ForClause) flow {
 	sh.loop = new(loop)
 	f := flow{ok: st.state}
 	for _, item := range items {
-		if s = f.after(); s == nil {
+		s = f.after()
+		if s == nil {
 			break
 		}
 		sh.loop.continued = nil

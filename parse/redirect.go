@@ -25,8 +25,11 @@ func (sh shell) redirected(s *state, stmt *syntax.Stmt) (f flow) {
 	}
 	if simple {
 		f = st.call(call.Assigns)
-	} else if f = st.assigned(); stmt.Cmd != nil && f.ok != nil {
-		f = sh.compound(f.ok, stmt.Cmd)
+	} else {
+		f = st.assigned()
+		if stmt.Cmd != nil && f.ok != nil {
+			f = sh.compound(f.ok, stmt.Cmd)
+		}
 	}
 	if mayFail {
 		// The command is then skipped.

@@ -78,7 +78,8 @@ func steers(name string) bool {
 	case "BASH_ENV", "ENV", "EXECIGNORE", "GCONV_PATH", "GLOBIGNORE", "GLOBSORT", "PATH", "PROMPT_COMMAND", "PS0", "PS1", "PS4":
 		return true
 	}
-	return name != "_" && ownVariable(name) || strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
+	forLinker := strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
+	return forLinker || name != "_" && ownVariable(name)
 }
 
 func (s *state) get(name string) shellword.Var {
@@ -148,7 +149,8 @@ func join(a, b *state) *state {
 		return cmp.Or(a, b)
 	}
 	s := *a
-	s.confused = a.confused || b.confused || a.options != b.options || !slices.Equal(a.stack, b.stack)
+	differ := a.options != b.options || !slices.Equal(a.stack, b.stack)
+	s.confused = differ || a.confused || b.confused
 	if a.pwd != b.pwd {
 		s.dir, s.pwd = "", ""
 	}

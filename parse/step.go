@@ -31,8 +31,11 @@ func (sh shell) step(s *state, node syntax.Node) *step {
 
 func (st *step) get(name string) shellword.Var {
 	v := st.state.get(name)
-	empty := !v.Unknown && (len(v.Values) == 0 || len(v.Values) == 1 && v.Values[0] == "")
-	if empty && syntax.ValidName(name) && len(st.Empty) < 32 && !slices.Contains(st.Empty, name) {
+	empty := len(v.Values) == 0 || slices.Equal(v.Values, []string{""})
+	if v.Unknown || !empty || !syntax.ValidName(name) {
+		return v
+	}
+	if len(st.Empty) < 32 && !slices.Contains(st.Empty, name) {
 		st.Empty = append(st.Empty, name)
 	}
 	return v
@@ -48,7 +51,8 @@ func (st *step) mayChange(name string) bool {
 	if steers(name) {
 		st.fail("a change to $" + name + " is not followed")
 	}
-	if st.sh.effort += len(st.state.vars); st.sh.effort > maxEffort {
+	st.sh.effort += len(st.state.vars)
+	if st.sh.effort > maxEffort {
 		st.fail("it sets too many variables")
 	}
 	return st.x.Err == nil
@@ -73,7 +77,8 @@ func (st *step) substitutions(word *syntax.Word) {
 		sh, stmts := st.sh, []*syntax.Stmt(nil)
 		switch node := node.(type) {
 		case *syntax.CmdSubst:
-			if stmts = node.Stmts; node.TempFile || node.ReplyVar {
+			stmts = node.Stmts
+			if node.TempFile || node.ReplyVar {
 				st.fail("a substitution that runs in the shell itself is not followed")
 			}
 		case *syntax.ProcSubst:

@@ -96,8 +96,8 @@ func whyNotHarmless(args []string) string {
 
 // creation notes the names that mkdir, touch or ln would add.
 func (j *judge) creation(s *Step) (made []change) {
-	program, names := path.Base(s.Args[0]), operands(s.Args[1:])
-	if program == "ln" {
+	tool, names := path.Base(s.Args[0]), operands(s.Args[1:])
+	if tool == "ln" {
 		names = names[len(names)-1:]
 	}
 	for _, name := range names {
@@ -105,9 +105,9 @@ func (j *judge) creation(s *Step) (made []change) {
 		s.needs.written = append(s.needs.written, s.absolute(name))
 		r := j.history.resolve(s.absolute(name))
 		switch {
-		case program == "ln":
+		case tool == "ln":
 			made = append(made, change{r.end, placed})
-		case len(r.missing) == 0 && program == "touch":
+		case len(r.missing) == 0 && tool == "touch":
 			made = append(made, change{r.end, written})
 		default:
 			for _, path := range r.missing {

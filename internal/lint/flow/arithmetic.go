@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +21,8 @@ func (p *path) arithmetic(expr syntax.ArithmExpr) sym.Value {
 		if name := v.Flat(); syntax.ValidName(name) {
 			v = p.scalar(name)
 		}
-		if v = p.Resolve(v); v.Len() == 0 {
+		v = p.Resolve(v)
+		if v.Len() == 0 {
 			return sym.Lit("0")
 		}
 		return v
@@ -62,10 +64,12 @@ func (p *path) binaryArithmetic(expr *syntax.BinaryArithm) sym.Value {
 		return p.store(expr.X, p.arithmetic(expr.Y))
 	}
 	x, y := p.arithmetic(expr.X), p.arithmetic(expr.Y)
-	sum := number(atLeast(x, 0) && atLeast(y, 1) || atLeast(x, 1) && atLeast(y, 0))
+	nonNegative := atLeast(x, 0) && atLeast(y, 0)
+	sum := number(nonNegative && (atLeast(x, 1) || atLeast(y, 1)))
 	a, errA := strconv.ParseInt(x.Flat(), 10, 32)
 	b, errB := strconv.ParseInt(y.Flat(), 10, 32)
-	exact := errA == nil && errB == nil && p.loop == nil && p.call == nil
+	runsOnce := p.loop == nil && p.call == nil
+	exact := runsOnce && errA == nil && errB == nil
 	switch op := expr.Op.String(); {
 	case exact && op == "+":
 		return sym.Lit(strconv.FormatInt(a+b, 10))
@@ -75,7 +79,7 @@ func (p *path) binaryArithmetic(expr *syntax.BinaryArithm) sym.Value {
 		return sum
 	case op == "+=":
 		return p.store(expr.X, sum)
-	case op == "==" || op == "!=" || op == "<" || op == "<=" || op == ">" || op == ">=":
+	case slices.Contains([]string{"==", "!=", "<", "<=", ">", ">="}, op):
 		return truth(p.compare(x, op, y))
 	case strings.HasSuffix(op, "="):
 		return p.store(expr.X, number(false))
@@ -119,15 +123,17 @@ func (p *path) compare(x sym.Value, op string, y sym.Value) bool {
 	a, errA := strconv.Atoi(x.Flat())
 	b, errB := strconv.Atoi(y.Flat())
 	order := cmp.Compare(a, b)
+	testsBelow := op == "<" || op == ">="
+	belowAllPositive := b <= 0 || b == 1 && testsBelow
 	switch {
 	case errA == nil && errB == nil:
-	case errB == nil && atLeast(x, 1) && (b <= 0 || b == 1 && (op == "<" || op == ">=")):
+	case errB == nil && atLeast(x, 1) && belowAllPositive:
 		order = 1
 	case errA == nil && atLeast(y, 1) && a <= 0:
 		order = -1
 	case op == "==" || op == "!=":
 		return p.equal(x, y) == (op == "==")
-	case op == "<" || op == ">=":
+	case testsBelow:
 		return p.decide(x.Identity()+" < "+y.Identity()) == (op == "<")
 	default:
 		return p.decide(y.Identity()+" < "+x.Identity()) == (op == ">")

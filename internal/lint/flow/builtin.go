@@ -53,7 +53,7 @@ func builtin(name string) model {
 
 // option reports whether a shell option is on along this path.
 func (p *path) option(name string) bool {
-	return p.peek(p.from, slotOption+name) != nil && !p.isEmpty(p.get(slotOption+name))
+	return p.isAssigned(slotOption+name) && !p.isEmpty(p.get(slotOption+name))
 }
 
 // surely reports whether a shell option is on along every path to st.
@@ -66,7 +66,7 @@ func (p *path) setOption(name string, on bool) {
 	if on {
 		p.set(slotOption+name, sym.Lit("on"))
 	} else {
-		p.from = p.rebind(p.from, slotOption+name, nil)
+		p.forget(slotOption + name)
 	}
 }
 
@@ -130,7 +130,7 @@ func (p *path) unsetBuiltin(c command) result {
 	for _, name := range flats(c.operands()) {
 		switch {
 		case c.has("-f"):
-			p.from = p.rebind(p.from, slotFunction+name, nil)
+			p.forget(slotFunction + name)
 		case syntax.ValidName(name):
 			p.set(name, unset(name, c.at, "it is unset"))
 		}
@@ -146,7 +146,7 @@ func (p *path) declareWords(c command) result {
 			continue
 		}
 		p.exported[name] = p.exported[name] || c.name == "export"
-		local := c.name != "export" && c.name != "readonly" && p.call.makeLocal(name)
+		local := declaresLocal(c.name) && p.call.makeLocal(name)
 		if assigns {
 			p.setScalar(name, f.value.Slice(len(name)+1, f.value.Len()).Without(sym.Split), f.at)
 		} else if local {
@@ -183,7 +183,8 @@ func (p *path) getopts(c command) result {
 func (p *path) alias(c command) result {
 	for _, f := range c.operands() {
 		name, words, ok := strings.Cut(f.flat(), "=")
-		if ok && !strings.ContainsAny(words, "$`'\";&|<>()"+sym.Hole) && (p.dialect != "bash" || p.option("expand_aliases")) {
+		onlyWords := ok && !strings.ContainsAny(words, "$`'\";&|<>()"+sym.Hole)
+		if onlyWords && (p.dialect != "bash" || p.option("expand_aliases")) {
 			p.set(slotAlias+name, sym.Lit(words))
 		}
 	}
@@ -192,7 +193,7 @@ func (p *path) alias(c command) result {
 
 // aliased replaces a command's name by the words of its alias.
 func (p *path) aliased(name string, fields []field) []field {
-	if p.peek(p.from, slotAlias+name) == nil || len(fields) == 0 {
+	if !p.isAssigned(slotAlias+name) || len(fields) == 0 {
 		return fields
 	}
 	var words []field

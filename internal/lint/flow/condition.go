@@ -78,7 +78,8 @@ func (p *path) unaryTest(op string, v sym.Value) bool {
 		if !syntax.ValidName(name) {
 			return p.maybe()
 		}
-		if value := p.Resolve(p.scalar(name)); p.peek(p.from, name) != nil || value.Len() > 0 {
+		value := p.Resolve(p.scalar(name))
+		if p.isAssigned(name) || value.Len() > 0 {
 			return !isUnset(value, name)
 		}
 		return !p.decide("unset " + name)

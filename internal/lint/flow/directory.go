@@ -9,7 +9,8 @@ import (
 
 // absolute resolves a path, and joins it to the working directory.
 func (p *path) absolute(v sym.Value) sym.Value {
-	if v = p.Resolve(v); !v.IsAbsolute() {
+	v = p.Resolve(v)
+	if !v.IsAbsolute() {
 		v = p.Resolve(p.get("PWD")).Beneath(v)
 	}
 	p.spend(len(v) / 4)
@@ -33,16 +34,21 @@ func cannotExist(v sym.Value) bool {
 		return v.Len() == 0
 	}
 	name, known := parts[1].Known()
-	return known && name != "." && name != ".." && !atRoot(name)
+	return known && !isDots(name) && !atRoot(name)
 }
+
+func isDots(name string) bool { return name == "." || name == ".." }
 
 // isSurelyFolder reports the paths that are a folder on any machine.
 func isSurelyFolder(v sym.Value) bool {
 	if s := v.TrimRight("/").Lone(); s != nil {
 		return s.Origin == sym.Home || s.Origin == sym.Start
 	}
-	return v.Len() > 0 && !slices.ContainsFunc(strings.Split(v.Flat(), "/"), func(name string) bool { return name != "" && name != "." && name != ".." })
+	return v.Len() > 0 && !slices.ContainsFunc(strings.Split(v.Flat(), "/"), func(name string) bool { return name != "" && !isDots(name) })
 }
+
+// decideExists decides whether there is a folder at a path.
+func (p *path) decideExists(abs sym.Value) bool { return p.knows(existing+pathKey(abs)) || p.maybe() }
 
 // sawFolder records that a folder exists.
 func (p *path) sawFolder(abs sym.Value) {
@@ -55,7 +61,8 @@ func (p *path) learnFolder(prefix string, abs sym.Value) {
 	key := pathKey(abs)
 	for range 4 {
 		p.learn(prefix + key)
-		if key = key[:max(strings.LastIndexByte(key, '/'), 0)]; key == "" {
+		key = key[:max(strings.LastIndexByte(key, '/'), 0)]
+		if key == "" {
 			return
 		}
 	}
@@ -97,8 +104,8 @@ func (p *path) cd(c command) result {
 		return p.succeed()
 	}
 	abs := p.absolute(to)
-	if cannotExist(to) || !isSurelyFolder(to) && !p.knows(existing+pathKey(abs)) && !p.maybe() {
-		own := to.Has(func(t sym.Traits) bool { return t.Origin == sym.Script })
+	if cannotExist(to) || !isSurelyFolder(to) && !p.decideExists(abs) {
+		own := to.From(sym.Script)
 		astray(here, sym.Cause{Why: c.name + " may fail, and nothing stops the script then", Unlikely: own})
 		return p.fail()
 	}
@@ -136,7 +143,8 @@ func (p *path) mkdir(c command) result {
 			return p.fail()
 		}
 		abs := p.absolute(v)
-		if p.learnFolder(intended, abs); made {
+		p.learnFolder(intended, abs)
+		if made {
 			p.learnFolder(existing, abs)
 		}
 	}

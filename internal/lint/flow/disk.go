@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -21,7 +22,8 @@ const (
 // keyOf returns the pathKey of a path, by the first of its values and without forking.
 func (p *path) keyOf(v sym.Value) string {
 	r := sym.Resolver{Trail: &sym.Trail{}, Facts: p.Facts}
-	if v = r.Resolve(v); !v.IsAbsolute() {
+	v = r.Resolve(v)
+	if !v.IsAbsolute() {
 		v = r.Resolve(p.get("PWD")).Beneath(v)
 	}
 	p.spend(r.Work + len(v)/4)
@@ -47,15 +49,18 @@ func (p *path) write(name, contents sym.Value) {
 // fileCode returns a file's contents as code, which is reported where its text stands.
 func (p *path) fileCode(c command, name sym.Value) (field, bool) {
 	v := p.contentsOf(name)
-	return spanning(v, c.at, 0, int(^uint(0)>>1)), v != nil
+	return spanning(v, c.at, 0, math.MaxInt), v != nil
 }
 
 // savedTo returns the word naming the file in which a statement saves a here-document
 // or a search, or nil. Other output is too likely to be changed before it is read.
 func savedTo(stmt *syntax.Stmt) *syntax.Word {
 	call, ok := stmt.Cmd.(*syntax.CallExpr)
+	if !ok || len(call.Args) == 0 {
+		return nil
+	}
 	i := slices.IndexFunc(stmt.Redirs, func(r *syntax.Redirect) bool { return r.Op == syntax.RdrOut && isOutput(r) })
-	if !ok || i < 0 || len(call.Args) == 0 || strings.HasPrefix(stmt.Redirs[i].Word.Lit(), "/dev/") {
+	if i < 0 || strings.HasPrefix(stmt.Redirs[i].Word.Lit(), "/dev/") {
 		return nil
 	}
 	document := slices.ContainsFunc(stmt.Redirs, func(r *syntax.Redirect) bool { return r.Hdoc != nil && NamesTool(joinedText(r.Hdoc.Parts)) })

@@ -16,7 +16,8 @@ const maxEdited = 512
 
 // edit applies the operators of ${...} that compute one string from another.
 func (p *path) edit(v sym.Value, pe *syntax.ParamExp) sym.Value {
-	if !pe.Length && pe.Slice == nil && pe.Repl == nil && (pe.Exp == nil || pe.Exp.Op <= syntax.AssignUnsetOrNull) {
+	hasOperator := pe.Slice != nil || pe.Repl != nil || pe.Exp != nil
+	if !pe.Length && (!hasOperator || shellword.IsConditional(pe)) {
 		return v
 	}
 	v = p.Resolve(v)
@@ -27,7 +28,7 @@ func (p *path) edit(v sym.Value, pe *syntax.ParamExp) sym.Value {
 	case pe.Length && known:
 		return sym.Lit(strconv.Itoa(utf8.RuneCountInString(text)))
 	case pe.Length:
-		return p.unknown("length "+v.Identity(), sym.Traits{Origin: sym.Plain, Label: "N", Relative: true, Positive: true})
+		return p.unknown("length "+v.Identity(), numberTraits(true))
 	case text == "":
 		return v
 	case len(text) > maxEdited:
@@ -47,7 +48,7 @@ func (p *path) edit(v sym.Value, pe *syntax.ParamExp) sym.Value {
 	default:
 		edited = p.derived(v, spelling)
 	}
-	if edited.Len() == 0 && edited.Find(sym.Blank) == nil {
+	if lacksCause(edited) {
 		return sym.Mark(sym.Blank, sym.Cause{Name: spelling, At: p.at(pe.Pos()), Why: "nothing is left of the value", Certain: true})
 	}
 	return edited
@@ -67,7 +68,8 @@ func (p *path) traitsOf(v sym.Value, label string) sym.Traits {
 		if piece.Kind != sym.Unknown {
 			continue
 		}
-		if traits.Origin = piece.Sym.Origin; traits.Origin == sym.Home {
+		traits.Origin = piece.Sym.Origin
+		if traits.Origin == sym.Home {
 			traits.Origin = sym.Plain
 		}
 		traits.Spaces = traits.Spaces || p.mayHoldSpace(piece.Sym)
@@ -117,7 +119,9 @@ func (p *path) trim(v sym.Value, pe *syntax.ParamExp, spelling string) sym.Value
 		return v
 	case suffix && glob == "/":
 		if s := v.Lone(); s != nil {
-			return p.unknown("slashless "+v.Identity(), slashless(s.Traits))
+			traits := s.Traits
+			traits.Slashless = true
+			return p.unknown("slashless "+v.Identity(), traits)
 		}
 		return v
 	case suffix && len(parts) > 1:
@@ -128,17 +132,14 @@ func (p *path) trim(v sym.Value, pe *syntax.ParamExp, spelling string) sym.Value
 	traits := p.traitsOf(v, spelling)
 	traits.Relative = true
 	name := p.unknown(glob+" off "+v.Identity(), traits)
-	if s := v.Lone(); glob == "*/" && op == syntax.RemLargePrefix && s != nil && s.Origin == sym.Input && !s.Slashless {
+	s := v.Lone()
+	mayEndInSlash := s != nil && s.Origin == sym.Input && !s.Slashless
+	if mayEndInSlash && glob == "*/" && op == syntax.RemLargePrefix {
 		return p.once("name of "+v.Identity(), func() sym.Value {
 			return sym.OneOf(name, sym.Mark(sym.Blank, sym.Cause{Name: spelling, At: p.at(pe.Pos()), Why: "nothing is left of a path that ends in a slash"}))
 		})
 	}
 	return name
-}
-
-func slashless(traits sym.Traits) sym.Traits {
-	traits.Slashless = true
-	return traits
 }
 
 func (p *path) substring(v sym.Value, slice *syntax.Slice, spelling string) sym.Value {
@@ -180,9 +181,14 @@ func (p *path) replace(v sym.Value, repl *syntax.Replace, spelling string) sym.V
 	}
 	var out sym.Value
 	done, replaced := 0, false
-	for from := 0; from <= len(flat) && (from == 0 || !atStart) && (repl.All || !replaced); from++ {
+	anchored := atStart || atEnd
+	for from := 0; from <= len(flat); from++ {
+		finished := replaced && !repl.All
+		if finished || atStart && from > 0 {
+			break
+		}
 		for to := len(flat); to >= from && (to == len(flat) || !atEnd); to-- {
-			if (to > from || atStart || atEnd) && re.Match(flat[from:to]) {
+			if (to > from || anchored) && re.Match(flat[from:to]) {
 				out = sym.Concat(out, v.Slice(done, from), with)
 				done, from, replaced = to, max(from, to-1), true
 				break

@@ -174,7 +174,9 @@ func (s *splitter) flush() {
 			patterns = append(patterns, seg.value...)
 			f.matched = f.matched || isMany(seg.value)
 		}
-		f.passed = f.passed || s.call != nil && len(f.value) == 0 && slices.Contains([]string{"$@", "$*", "${@}", "${*}", "$1"}, seg.name)
+		if s.call != nil && len(f.value) == 0 {
+			f.passed = f.passed || slices.Contains([]string{"$@", "$*", "${@}", "${*}", "$1"}, seg.name)
+		}
 		f.value, rest = append(f.value, seg.value...), after
 	}
 	if len(s.current) == 1 {

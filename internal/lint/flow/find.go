@@ -39,21 +39,23 @@ func (s *search) args(n *program.FindNode) []field { return s.c.args[n.Index+1:]
 func (p *path) find(c command) result {
 	from, to, expr := program.ParseFind(flats(c.args))
 	acts := expr.First(func(n *program.FindNode) bool { return n.IsAction() && n.Op != "-prune" }) != nil
-	if p.interruptible(); !acts && !p.captured {
+	p.interruptible()
+	if !acts && !p.captured {
 		return p.either()
 	}
 	s := &search{path: p, c: c, destructive: map[*program.FindNode]bool{}, widenedBy: map[*program.FindNode]sym.Value{}, prunes: expr.Named("-prune") != nil}
 	s.minDepth, s.maxDepth = s.depthOption(expr, "-mindepth", 0), s.depthOption(expr, "-maxdepth", math.MaxInt32)
 	for _, f := range c.args[from:to] {
-		if f = f.with(p.Resolve(f.value)); f.value.Len() > 0 {
-			s.starts = append(s.starts, f)
+		if v := p.Resolve(f.value); v.Len() > 0 {
+			s.starts = append(s.starts, f.with(v))
 		}
 	}
 	if from == to {
 		s.starts = []field{defaultStart(c)}
 	}
 	s.after = p.state()
-	if passed, _ := s.walk(expr, []route{{tail: "*"}}); !acts {
+	passed, _ := s.walk(expr, []route{{tail: "*"}})
+	if !acts {
 		s.act(&program.FindNode{Op: "-print"}, passed)
 	}
 	s.checkOrder(expr)
@@ -180,7 +182,8 @@ func (s *search) tail(n *program.FindNode) string {
 		if text == "" {
 			text = spelt
 		}
-		if v.Find(sym.Blank) != nil && spelt != "" && strings.Trim(spelt, "*") == "" && q.live() {
+		matchesAll := spelt != "" && strings.Trim(spelt, "*") == ""
+		if matchesAll && v.Find(sym.Blank) != nil && q.live() {
 			s.widenedBy[n] = v
 		}
 	})
@@ -221,7 +224,7 @@ func (s *search) act(n *program.FindNode, routes []route) {
 		file := s.found(start.value, routes)
 		switch n.Op {
 		case "-delete":
-			s.report(Target{Site: s.c.site(start), Tool: "find", Path: file}, nil)
+			s.report(Target{Site: s.c.site(start), Tool: "find", Path: file})
 		case "-exec", "-execdir":
 			template := slices.Clone(s.args(n))
 			for i := range template {

@@ -109,7 +109,7 @@ func (p *path) tooDeep(recursive bool) result {
 	if !recursive {
 		p.spend(maxSteps)
 	}
-	p.print(sym.New(sym.Traits{Label: "..."}))
+	p.print(anyString("..."))
 	return p.either()
 }
 
@@ -122,7 +122,8 @@ func (in *interpreter) callTheUncalled(end result) {
 	}
 	// A helper is best judged by the arguments that its callers pass, and is usually defined first.
 	for _, f := range slices.Backward(slices.Clone(in.functions)) {
-		if !f.called && (in.survey.library || in.dispatcher != nil || f.exported) {
+		reachable := in.survey.library || in.dispatcher != nil || f.exported
+		if reachable && !f.called {
 			in.explore(st, func(p *path) result { return p.invoke(f, -1, array{open: true}) })
 		}
 	}
@@ -135,10 +136,10 @@ func (p *path) leave(c command) result {
 		status = c.args[0].value
 	}
 	var r result
-	switch status = p.Resolve(status); {
-	case status.Len() == 0 || status.Lone() != nil && !atLeast(status, 1):
+	status = p.Resolve(status)
+	if status.Len() == 0 || status.Lone() != nil && !atLeast(status, 1) {
 		r = p.either()
-	default:
+	} else {
 		r = p.finish(strings.Trim(status.Flat(), "0") == "")
 	}
 	switch {

@@ -100,7 +100,10 @@ func quotePattern(text string) string { return shellword.QuotePattern(text, fals
 
 // parentMatch returns the path that a field yields when one of its patterns matches "..", or nil.
 func (p *path) parentMatch(f field, patterns sym.Value) sym.Value {
-	if patterns == nil || !strings.Contains(f.flat(), ".") || p.dialect == "zsh" || p.option("globskipdots") || p.peek(p.from, "GLOBIGNORE") != nil {
+	if patterns == nil || !strings.Contains(f.flat(), ".") {
+		return nil
+	}
+	if p.dialect == "zsh" || p.option("globskipdots") || p.isAssigned("GLOBIGNORE") {
 		return nil
 	}
 	parts := f.value.Fields("/")

@@ -56,7 +56,8 @@ func (in *interpreter) repeat(st *state, cond func(*state) result, body func(*st
 			break
 		}
 		before := in.peek(st, slotArgs)
-		if st = body(c.ok); st != nil && n > 0 && before == in.peek(st, slotArgs) {
+		st = body(c.ok)
+		if st != nil && n > 0 && before == in.peek(st, slotArgs) {
 			n = max(n, maxUnrolled)
 		}
 	}

@@ -31,13 +31,13 @@ func (p *path) equal(x, y sym.Value) bool {
 		x, y = y, x
 	}
 	text, known := y.Known()
-	switch s := x.Lone(); {
-	case x.Len() == 0 || y.Len() == 0:
+	if x.Len() == 0 || y.Len() == 0 {
 		return false
-	case s != nil && known && (s.Positive && text == "0" || s.Pattern != "" && strings.Contains(text, "/")):
-		return false
-	case s != nil && known:
-		return p.is(s, sym.Lit(text))
+	}
+	if s := x.Lone(); s != nil && known {
+		ruledOut := s.Positive && text == "0"
+		crossesFolders := s.Pattern != "" && strings.Contains(text, "/")
+		return !ruledOut && !crossesFolders && p.is(s, sym.Lit(text))
 	}
 	return p.decide(min(x.Identity(), y.Identity()) + " = " + max(x.Identity(), y.Identity()))
 }
@@ -93,7 +93,9 @@ func cannotMatch(flat, glob string) bool {
 	}
 	head, tail := flat[:strings.Index(flat, sym.Hole)], flat[strings.LastIndex(flat, sym.Hole)+1:]
 	start, end := strings.TrimRight(glob[:first], "+@!"), glob[last+1:]
-	return !strings.HasPrefix(head, start) && !strings.HasPrefix(start, head) || !strings.HasSuffix(tail, end) && !strings.HasSuffix(end, tail)
+	startsAgree := strings.HasPrefix(head, start) || strings.HasPrefix(start, head)
+	endsAgree := strings.HasSuffix(tail, end) || strings.HasSuffix(end, tail)
+	return !startsAgree || !endsAgree
 }
 
 // shape returns the unknown end of a value, and what a match with a pattern for paths
@@ -103,7 +105,11 @@ func (p *path) shape(subject sym.Value, glob string) (*sym.Symbol, sym.Value) {
 	cut := strings.Index(flat, sym.Hole)
 	s := subject.Slice(cut, len(flat)).TrimRight("/").Lone()
 	rest, ok := strings.CutPrefix(glob, flat[:cut])
-	if s == nil || s.Search != nil || !ok && glob[0] != '*' || strings.ContainsAny(glob, `?[(\ `) || !strings.Contains(glob, "/") && !strings.Contains(glob, "*.") {
+	if s == nil || s.Search != nil || strings.ContainsAny(glob, `?[(\ `) {
+		return nil, nil
+	}
+	forPaths := strings.Contains(glob, "/") || strings.Contains(glob, "*.")
+	if !forPaths || !ok && glob[0] != '*' {
 		return nil, nil
 	}
 	if s.Pattern != "" {
@@ -148,7 +154,8 @@ func (p *path) matchesRegexp(subject sym.Value, expr string) bool {
 		return re.MatchString(text)
 	}
 	matched := subject.Len() > 0 && p.decide(subject.Identity()+"=~"+expr)
-	if matched && re != nil && strings.HasSuffix(expr, "$") && !strings.Contains(expr, ".*") && !re.MatchString(withSpace(subject)) {
+	restrictsEnd := re != nil && strings.HasSuffix(expr, "$") && !strings.Contains(expr, ".*")
+	if matched && restrictsEnd && !re.MatchString(withSpace(subject)) {
 		p.learnSpaceless(subject)
 	}
 	return matched

@@ -15,7 +15,8 @@ func (p *path) mv(c command) result {
 		return p.either()
 	}
 	dest, intoFolder := c.valueOf("-t", "--target-directory")
-	if intoFolder = intoFolder && cmd.TargetDir != ""; !intoFolder {
+	intoFolder = intoFolder && cmd.TargetDir != ""
+	if !intoFolder {
 		last := len(sources) - 1
 		// A pattern that matches ".." has two fields.
 		for last > 0 && sources[last].value.Find(sym.Parent) != nil {
@@ -24,12 +25,13 @@ func (p *path) mv(c command) result {
 		sources, dest = sources[:last], sources[last]
 	}
 	replaces := cmd.Update < argv.UpdateNone && cmd.Prompt != argv.PromptAlways && cmd.Backup != argv.BackupNumbered
-	if replaces && (intoFolder || !p.lacksDestination(c, sources, dest)) && len(sources) == 1 {
+	missing := replaces && !intoFolder && p.lacksDestination(c, sources, dest)
+	if replaces && !missing && len(sources) == 1 {
 		p.checkDestination(c, sources[0], dest, intoFolder, cmd.NoTargetDir)
 	}
 	for _, f := range sources {
 		p.used(f.value)
-		p.report(Target{Site: c.site(f), Tool: "mv", Action: Move, Path: f.value, Recursive: true}, nil)
+		p.report(Target{Site: c.site(f), Tool: "mv", Action: Move, Path: f.value, Recursive: true})
 	}
 	return p.either()
 }
@@ -51,8 +53,9 @@ func (p *path) lacksDestination(c command, sources []field, last field) bool {
 
 func (p *path) isFolder(v sym.Value) bool {
 	key := pathKey(p.absolute(v))
-	return strings.HasSuffix(v.Flat(), "/") || !removable(v) || isSurelyFolder(v) ||
-		p.knows(intended+key) || key[0] == '/' && atRoot(key[1:])
+	bySpelling := strings.HasSuffix(v.Flat(), "/") || !removable(v) || isSurelyFolder(v)
+	standard := key[0] == '/' && atRoot(key[1:])
+	return bySpelling || standard || p.knows(intended+key)
 }
 
 // checkDestination looks for an earlier file that was moved to the same name, and is now lost.
@@ -63,7 +66,8 @@ func (p *path) checkDestination(c command, source, dest field, intoFolder, never
 	}
 	message := "several files are moved to " + to.Show() + ", and nothing here makes sure that it is a folder; if it is not, each file overwrites the last"
 	fix := "Create the folder first and end its name with a slash, or use mv -n."
-	if intoFolder = intoFolder || !neverFolder && p.isFolder(to); intoFolder {
+	intoFolder = intoFolder || !neverFolder && p.isFolder(to)
+	if intoFolder {
 		name := from.Base()
 		if s := name.Lone(); s != nil && s.Search != nil && !strings.ContainsAny(s.Label, "*?[/") {
 			name = sym.Lit(s.Label)
@@ -72,21 +76,26 @@ func (p *path) checkDestination(c command, source, dest field, intoFolder, never
 	}
 	named := neverFolder || strings.Contains(to.Base().Flat(), ".")
 	if named && !intoFolder {
-		p.report(Target{Site: c.site(dest), Tool: "mv", Action: Overwrite, Path: to}, nil)
+		p.report(Target{Site: c.site(dest), Tool: "mv", Action: Overwrite, Path: to})
 	}
 	if named || intoFolder {
 		message, fix = "several files are moved to the one name "+to.Show()+", so each overwrites the last", "Give each a name of its own, or use mv -n."
 	}
 	// Renaming a temporary file, or name.new to name, is how a file is updated.
 	key, moved := pathKey(p.absolute(to)), pathKey(from)
-	update := from.Has(func(t sym.Traits) bool { return t.Origin == sym.Temp }) || strings.HasPrefix(moved, key) || strings.HasPrefix(key, moved)
-	if cause := to.Find(sym.Blank); cause != nil && !cause.Unset || update || from.Find(sym.Blank) != nil || from.Find(sym.Astray) != nil {
+	update := from.From(sym.Temp) || strings.HasPrefix(moved, key) || strings.HasPrefix(key, moved)
+	cause := to.Find(sym.Blank)
+	destInDoubt := cause != nil && !cause.Unset
+	sourceInDoubt := from.Find(sym.Blank) != nil || from.Find(sym.Astray) != nil
+	if update || destInDoubt || sourceInDoubt {
 		return
 	}
 	// Two commands that name one file mean to replace it. Only a name that may be a folder's is in doubt.
 	site := strconv.Itoa(c.at) + " "
 	earlier := p.text(p.get(slotMoved + key))
-	if earlier != "" && !strings.HasSuffix(earlier, " "+moved) && (strings.HasPrefix(earlier, site) || !named && !intoFolder) {
+	heldAnother := earlier != "" && !strings.HasSuffix(earlier, " "+moved)
+	mayBeFolder := !named && !intoFolder
+	if heldAnother && (strings.HasPrefix(earlier, site) || mayBeFolder) {
 		p.flaw(c.site(dest), rule.MvClobber, rule.Warning, message, fix)
 	}
 	p.moves = true
@@ -96,6 +105,6 @@ func (p *path) checkDestination(c command, source, dest field, intoFolder, never
 // used notes that a command has had a chance to deal with what was last moved to a path.
 func (p *path) used(v sym.Value) {
 	if p.moves && v.Len() > 0 {
-		p.from = p.rebind(p.from, slotMoved+p.keyOf(v), nil)
+		p.forget(slotMoved + p.keyOf(v))
 	}
 }

@@ -49,11 +49,13 @@ func (p *path) parse(f field) *unit {
 	}
 	text := code.String()
 	file, seen := p.parsed[text]
-	if p.spend(len(text) / 64); !seen && p.spend(50+len(text)/4) {
+	p.spend(len(text) / 64)
+	if !seen && p.spend(50+len(text)/4) {
 		file, _ = shellsyntax.Parse([]byte(text))
 		p.parsed[text] = file
 	}
-	if u.file = file; file != nil {
+	if file != nil {
+		u.file = file
 		return &u
 	}
 	if NamesTool(text) && p.live() && p.spend(0) {
@@ -121,7 +123,8 @@ func (p *path) spawn(c command, ch child) result {
 			if ch.dir != nil {
 				q.set("PWD", ch.dir)
 			}
-			if q.set(slotArgs, nil); len(ch.args) > 0 {
+			q.set(slotArgs, nil)
+			if len(ch.args) > 0 {
 				q.set("0", ch.args[0].value)
 				q.set(slotArgs, arrayOf(ch.args[1:]).value())
 			}
@@ -135,17 +138,24 @@ func (in *interpreter) inheritance(c command, st *state) *state {
 	vars := slices.Clone(st.vars)
 	in.spend(len(vars) / 8)
 	for slot, v := range vars {
-		name := in.names[slot]
-		keep := name == "PWD" || name == slotOutput || isOnDisk(name) || slices.Contains(c.env, name) ||
-			!c.bare && syntax.ValidName(name) && (in.exported[name] || name == "HOME")
-		if v != nil && strings.HasPrefix(name, slotFunction) && !c.bare {
-			keep = slices.ContainsFunc(in.functions, func(f *function) bool { return f.exported && slotFunction+f.decl.Name.Value == name })
-		}
-		if !keep {
+		if v != nil && !in.isInherited(c, in.names[slot]) {
 			vars[slot] = nil
 		}
 	}
 	return &state{vars, st.facts}
+}
+
+// isInherited reports whether a slot reaches the shell that a command starts.
+func (in *interpreter) isInherited(c command, slot string) bool {
+	switch {
+	case slot == "PWD", slot == slotOutput, isOnDisk(slot), slices.Contains(c.env, slot):
+		return true
+	case c.bare:
+		return false
+	case strings.HasPrefix(slot, slotFunction):
+		return slices.ContainsFunc(in.functions, func(f *function) bool { return f.exported && slotFunction+f.decl.Name.Value == slot })
+	}
+	return syntax.ValidName(slot) && (in.exported[slot] || slot == "HOME")
 }
 
 // shellCommand runs sh -c CODE, and sh with code on its standard input.

@@ -14,7 +14,7 @@ import (
 // parameter expands ${...}.
 func (p *path) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quoting) []segment {
 	if pe.Param == nil || pe.Param.Value == "" || pe.Names != 0 {
-		return append(out, segment{value: sym.New(sym.Traits{Label: "..."}), quoted: true})
+		return append(out, segment{value: anyString("..."), quoted: true})
 	}
 	name, subscript := pe.Param.Value, ""
 	if word, ok := pe.Index.(*syntax.Word); ok {
@@ -28,17 +28,18 @@ func (p *path) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quoting
 	}
 	if pe.Excl {
 		// What a variable holds is tested through ${!name} far more often than it is used.
-		if name = p.text(p.scalar(name)); !syntax.ValidName(name) {
+		name = p.text(p.scalar(name))
+		if !syntax.ValidName(name) {
 			return append(out, segment{value: p.uncertain(p.spelling(pe), p.at(pe.Pos())), quoted: q != shellword.Unquoted, name: p.spelling(pe)})
 		}
 	}
 	v := p.lookup(name, pe)
 	p.expanded = append(p.expanded, name)
-	if v.Len() == 0 && v.Find(sym.Blank) == nil {
+	if lacksCause(v) {
 		v = blank(-1, "it has no value here")
 	}
 	v = v.Named("$" + name)
-	if pe.Exp != nil && pe.Exp.Op <= syntax.AssignUnsetOrNull {
+	if shellword.IsConditional(pe) {
 		return p.fallback(out, pe, segment{value: v, quoted: q != shellword.Unquoted, name: "$" + name}, q)
 	}
 	if v.MayBeUnset() && p.option("nounset") && isUnset(p.Resolve(v), name) {
@@ -48,7 +49,7 @@ func (p *path) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quoting
 }
 
 func (p *path) uncertain(label string, at int) sym.Value {
-	return sym.OneOf(sym.New(sym.Traits{Label: label}), blank(at, "nothing checks it"))
+	return sym.OneOf(anyString(label), blank(at, "nothing checks it"))
 }
 
 func isUnset(v sym.Value, name string) bool {
@@ -59,9 +60,9 @@ func (p *path) lookup(name string, pe *syntax.ParamExp) sym.Value {
 	switch {
 	case name == "#":
 		return p.count(p.array(p.get(slotArgs)))
-	case name == slotStatus && p.peek(p.from, name) == nil, name == "-", name == "RANDOM", name == "SRANDOM":
+	case name == slotStatus && !p.isAssigned(name), name == "-", name == "RANDOM", name == "SRANDOM":
 		return number(false)
-	case pe.Index == nil || p.peek(p.from, name) == nil:
+	case pe.Index == nil || !p.isAssigned(name):
 		return p.scalar(name)
 	}
 	if v, ok := p.element(p.array(p.get(name)), p.key(pe.Index)); ok {
@@ -71,7 +72,7 @@ func (p *path) lookup(name string, pe *syntax.ParamExp) sym.Value {
 }
 
 func (p *path) count(a array) sym.Value {
-	traits := sym.Traits{Origin: sym.Plain, Label: "N", Relative: true, Positive: len(a.values) > 0}
+	traits := numberTraits(len(a.values) > 0)
 	switch {
 	case a.open:
 		return p.unknown("count "+strconv.Itoa(a.skip-len(a.values)), traits)
@@ -93,7 +94,7 @@ func (p *path) wholeArray(out []segment, pe *syntax.ParamExp, name string, joine
 		return append(out, segment{value: p.count(a), quoted: true})
 	case pe.Slice != nil:
 		a = p.sliceArray(a, pe.Slice, name == slotArgs)
-	case pe.Exp != nil && pe.Exp.Op <= syntax.AssignUnsetOrNull:
+	case shellword.IsConditional(pe):
 		alternate, none := pe.Exp.Op <= syntax.AlternateUnsetOrNull, len(a.values) == 0 && !a.open
 		if alternate != none {
 			return p.operand(out, pe.Exp.Word, q)
@@ -167,7 +168,7 @@ func (p *path) fallback(out []segment, pe *syntax.ParamExp, own segment, q shell
 		// Without the colon, a variable that is set to nothing passes.
 		cause := own.value.Find(sym.Blank)
 		ours := cause != nil && cause.Name == own.name
-		lacking = ours && (cause.Unset && cause.Certain || p.peek(p.from, name) == nil && p.decide("unset "+name) || cause.Unset && p.peek(p.from, name) != nil)
+		lacking = ours && p.decideUnset(name, cause)
 		if !lacking && ours && cause.At < 0 {
 			own.value = sym.Mark(sym.Blank, sym.Cause{Name: own.name, At: p.at(pe.Pos()), Why: "without a colon, " + p.spelling(pe) + " lets an empty value through"})
 		}
@@ -185,7 +186,7 @@ func (p *path) fallback(out []segment, pe *syntax.ParamExp, own segment, q shell
 		return out
 	}
 	other := p.operand(nil, pe.Exp.Word, q)
-	if v := joinSegments(other); v.Len() == 0 && v.Find(sym.Blank) == nil {
+	if v := joinSegments(other); lacksCause(v) {
 		own.value = sym.Mark(sym.Blank, sym.Cause{Name: own.name, At: p.at(pe.Pos()), Why: "its default is empty"})
 		other = []segment{own}
 	}
@@ -193,4 +194,12 @@ func (p *path) fallback(out []segment, pe *syntax.ParamExp, own segment, q shell
 		p.set(name, joinSegments(other))
 	}
 	return append(out, other...)
+}
+
+// decideUnset decides whether a variable that is empty for a cause has no value at all.
+func (p *path) decideUnset(name string, cause *sym.Cause) bool {
+	if p.isAssigned(name) {
+		return cause.Unset
+	}
+	return cause.Unset && cause.Certain || p.decide("unset "+name)
 }

@@ -99,6 +99,11 @@ func (p *path) set(name string, v sym.Value) {
 	p.from = p.rebind(p.from, name, &v)
 }
 
+// forget makes a variable one that the script has not assigned.
+func (p *path) forget(name string) { p.from = p.rebind(p.from, name, nil) }
+
+func (p *path) isAssigned(name string) bool { return p.peek(p.from, name) != nil }
+
 // get returns a variable's value with its choices still open.
 func (p *path) get(name string) sym.Value {
 	if v := p.peek(p.from, name); v != nil {
@@ -114,7 +119,7 @@ func (p *path) text(v sym.Value) string { return p.Resolve(v).Flat() }
 
 // index returns the number in a slot that refers to a function or a handler.
 func (p *path) index(slot string) (int, bool) {
-	if p.peek(p.from, slot) == nil {
+	if !p.isAssigned(slot) {
 		return 0, false
 	}
 	n, err := strconv.Atoi(p.text(p.get(slot)))
@@ -138,7 +143,8 @@ func (p *path) holds(s *sym.Symbol, n int) bool {
 	if !p.Facts.Allows(s, n) {
 		return false
 	}
-	yes := !p.Facts.Allows(s, 0) || n == 0 && !p.Facts.Allows(s, 1) || p.maybe()
+	settled := !p.Facts.Allows(s, 0) || n == 0 && !p.Facts.Allows(s, 1)
+	yes := settled || p.maybe()
 	if yes {
 		p.Facts = p.Facts.Only(s, n)
 	} else {
@@ -178,6 +184,13 @@ func (in *interpreter) once(key string, create func() sym.Value) sym.Value {
 
 func blank(at int, why string) sym.Value { return sym.Mark(sym.Blank, sym.Cause{At: at, Why: why}) }
 
-func number(positive bool) sym.Value {
-	return sym.New(sym.Traits{Origin: sym.Plain, Label: "N", Relative: true, Positive: positive})
+// lacksCause reports an empty value that does not yet say why it is empty.
+func lacksCause(v sym.Value) bool { return v.Len() == 0 && v.Find(sym.Blank) == nil }
+
+func anyString(label string) sym.Value { return sym.New(sym.Traits{Label: label}) }
+
+func number(positive bool) sym.Value { return sym.New(numberTraits(positive)) }
+
+func numberTraits(positive bool) sym.Traits {
+	return sym.Traits{Origin: sym.Plain, Label: "N", Relative: true, Positive: positive}
 }

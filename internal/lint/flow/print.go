@@ -142,7 +142,7 @@ func (p *path) format(out, format sym.Value, values []field) (sym.Value, []field
 			case verb[0] == 's':
 				v = v.Listing()
 			case err != nil || verb != spec:
-				v = p.unknown("%"+spec+v.Identity(), sym.Traits{Origin: sym.Plain, Label: "N", Relative: true})
+				v = p.unknown("%"+spec+v.Identity(), numberTraits(false))
 			}
 			out = append(out, v...)
 			if stopped {

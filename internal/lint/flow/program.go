@@ -71,11 +71,12 @@ func (p *path) which(c command) result {
 	if !p.maybe() {
 		return p.fail()
 	}
-	return p.printLine(sym.New(sym.Traits{Label: "..."}).Beneath(printed(operands[0].value)))
+	return p.printLine(anyString("...").Beneath(printed(operands[0].value)))
 }
 
 func (p *path) mktemp(c command) result {
-	if p.interruptible(); !p.maybe() {
+	p.interruptible()
+	if !p.maybe() {
 		return p.fail()
 	}
 	made := sym.New(sym.Traits{Origin: sym.Temp, Label: "$(mktemp)"})
@@ -148,12 +149,12 @@ func (p *path) basename(c command) result {
 
 // realpath takes no part of the path to be a link, which is the only thing it can know by name.
 func (p *path) realpath(c command) result {
-	v, ok := p.pathOperand(c)
+	v, _ := p.pathOperand(c)
 	if c.name != "realpath" && !c.has("-f", "-e", "-m", "--canonicalize") || c.has("--relative-to") {
 		return p.external(c)
 	}
-	sure := c.has("-m") || isSurelyFolder(v) || v.Has(func(t sym.Traits) bool { return t.Origin == sym.Script })
-	if !ok || v.Len() == 0 || !sure && !p.knows(existing+pathKey(p.absolute(v))) && !p.maybe() {
+	sure := c.has("-m") || isSurelyFolder(v) || v.From(sym.Script)
+	if v.Len() == 0 || !sure && !p.decideExists(p.absolute(v)) {
 		return p.fail()
 	}
 	return p.printLine(p.absolute(v))
@@ -180,12 +181,14 @@ func (p *path) ls(c command) result {
 // plain prints one word that the machine supplies, such as a date.
 func (p *path) plain(c command) result {
 	traits := sym.Traits{Origin: sym.Plain, Label: "$(" + c.name + ")", Relative: true, Many: c.name == "seq"}
-	if p.sequence(c) {
+	if c.name == "seq" && p.sequence(c) {
 		return p.succeed()
 	}
 	args := joined(c.args).value
 	format := args.Flat()
-	if _, known := args.Known(); c.name == "date" && c.has("-d", "--date") && !known && !p.maybe() {
+	_, known := args.Known()
+	mayBeInvalid := c.name == "date" && !known && c.has("-d", "--date")
+	if mayBeInvalid && !p.maybe() {
 		return p.fail()
 	}
 	ticks := slices.ContainsFunc([]string{"%s", "%S", "%N", "%T"}, func(unit string) bool { return strings.Contains(format, unit) })
@@ -201,7 +204,8 @@ func (p *path) sequence(c command) bool {
 	bounds := append([]string{"1"}, flats(c.args)...)
 	first, err := strconv.ParseInt(bounds[max(len(bounds)-2, 0)], 10, 32)
 	last, lastErr := strconv.ParseInt(bounds[len(bounds)-1], 10, 32)
-	if c.name != "seq" || len(bounds) > 3 || err != nil || lastErr != nil || last-first > maxSequence {
+	known := err == nil && lastErr == nil
+	if !known || len(bounds) > 3 || last-first > maxSequence {
 		return false
 	}
 	for n := first; n <= last; n++ {
@@ -213,7 +217,8 @@ func (p *path) sequence(c command) bool {
 func (p *path) grep(c command) result {
 	operands := c.operands()
 	if p.stdin == nil || len(operands) != 1 || c.has("-c", "-l", "-L", "-o", "-r", "-R", "-f") {
-		if p.interruptible(); !p.maybe() {
+		p.interruptible()
+		if !p.maybe() {
 			return p.fail()
 		}
 		if !c.has("-q") {
@@ -227,7 +232,9 @@ func (p *path) grep(c command) result {
 	}
 	// A guard such as: echo "$name" | grep -q '^[a-z]*$'
 	found := false
-	if lines := p.records(p.stdin, "\n"); len(lines) == 1 && !isMany(lines[0]) && !c.has("-i", "-F") && (c.has("-E") || !strings.Contains(operands[0].flat(), `\`)) {
+	lines := p.records(p.stdin, "\n")
+	readsAsERE := !c.has("-i", "-F") && (c.has("-E") || !strings.Contains(operands[0].flat(), `\`))
+	if readsAsERE && len(lines) == 1 && !isMany(lines[0]) {
 		found = p.matchesRegexp(lines[0], p.text(operands[0].value)) != c.has("-v")
 	} else {
 		found = len(lines) > 0 && p.maybe()
@@ -250,8 +257,10 @@ func terminator(c command) string {
 func (p *path) filter(c command) result {
 	selects := slices.Contains([]string{"cat", "sort", "uniq", "head", "tail", "tac", "shuf", "tee"}, c.name)
 	operands := c.operands()
-	if p.stdin == nil || selects && c.name != "tee" && len(operands) > 0 && operands[0].flat() != "-" {
-		switch p.interruptible(); p.Trail.Fork(3) {
+	readsFile := c.name != "tee" && len(operands) > 0 && operands[0].flat() != "-"
+	if p.stdin == nil || selects && readsFile {
+		p.interruptible()
+		switch p.Trail.Fork(3) {
 		case 0:
 			return p.printLine(listing(sym.Outside, false))
 		case 1:
@@ -267,7 +276,7 @@ func (p *path) filter(c command) result {
 		for _, record := range p.records(input, "\n") {
 			p.print(sym.Concat(record, sym.Lit(nul)))
 		}
-	case c.name == "tr" || c.name == "rev" || c.name == "sed" && !c.has("-n") || p.maybe():
+	case c.name == "tr", c.name == "rev", c.name == "sed" && !c.has("-n"), p.maybe():
 		traits := p.traitsOf(line, "$(... | "+c.name+")")
 		traits.Spaces = traits.Spaces && (c.name != "tr" || !strings.Contains(joined(c.args).flat(), "  "))
 		p.print(sym.Concat(p.unknown(c.name+joined(c.args).value.Identity()+line.Identity(), traits), sym.Lit(terminator(c))))

@@ -38,7 +38,8 @@ func (p *path) read(c command) result {
 	if toArray && syntax.ValidName(list.flat()) {
 		names = []string{list.flat()}
 	}
-	if names = slices.DeleteFunc(names, func(name string) bool { return !syntax.ValidName(name) }); len(names) == 0 {
+	names = slices.DeleteFunc(names, func(name string) bool { return !syntax.ValidName(name) })
+	if len(names) == 0 {
 		names = []string{"REPLY"}
 	}
 	p.interruptible()
@@ -47,7 +48,8 @@ func (p *path) read(c command) result {
 	if known {
 		lines = p.records(p.stdin, c.delimiter())
 	}
-	if known && len(lines) == 0 || (repeated || !known) && !p.maybe() {
+	exhausted, mayEnd := known && len(lines) == 0, repeated || !known
+	if exhausted || mayEnd && !p.maybe() {
 		for _, name := range names {
 			p.set(name, blank(c.at, "read leaves it empty at the end of its input"))
 		}
@@ -94,7 +96,7 @@ func (p *path) distribute(c command, line sym.Value, names []string, toArray boo
 		case i < len(words):
 			v = words[i]
 		}
-		if v.Len() == 0 && v.Find(sym.Blank) == nil {
+		if lacksCause(v) {
 			v = blank(c.at, "read may find nothing for it")
 		}
 		p.set(name, v)

@@ -22,7 +22,7 @@ func (in *interpreter) redirected(stmt *syntax.Stmt, st *state) result {
 			case isInput(r):
 				p.set(input, p.input(r))
 			case p.writes && isOutput(r):
-				p.from = p.rebind(p.from, slotFile+p.keyOf(p.word(r.Word)), nil)
+				p.forget(slotFile + p.keyOf(p.word(r.Word)))
 			default:
 				p.effects(r.Word, r.Hdoc)
 			}
@@ -33,7 +33,8 @@ func (in *interpreter) redirected(stmt *syntax.Stmt, st *state) result {
 		return result{}
 	}
 	return in.within(func(s *scope) {
-		if s.captured = s.captured && !writes; reads {
+		s.captured = s.captured && !writes
+		if reads {
 			s.stdin, s.stdinIn = *in.peek(st, input), s.loop
 			if len(s.stdin) == 0 {
 				s.stdin = nil
@@ -61,11 +62,12 @@ func (in *interpreter) extent(stmt *syntax.Stmt) (end int) {
 }
 
 func isInput(r *syntax.Redirect) bool {
-	return r.Op == syntax.RdrIn || r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc
+	return slices.Contains([]syntax.RedirOperator{syntax.RdrIn, syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc}, r.Op)
 }
 
 func isOutput(r *syntax.Redirect) bool {
-	return !isInput(r) && r.Op != syntax.DplIn && (r.N == nil || r.N.Value == "1")
+	ofStdout := r.N == nil || r.N.Value == "1"
+	return ofStdout && !isInput(r) && r.Op != syntax.DplIn
 }
 
 // input returns what a redirection supplies, or nil if that is not known.

@@ -31,17 +31,20 @@ func destroyer(name string) model {
 }
 
 // report hands the observer a target for each value of an operand. Target.Path is the operand.
-func (p *path) report(t Target, keep func(operand sym.Value) bool) {
+func (p *path) report(t Target) {
 	p.targets++
 	t.NoUnset = p.surely(p.from, "nounset")
 	p.aside(func(q *path) {
 		operand, target := q.Resolve(t.Path), t
-		if operand.Len() == 0 || operand.Len() > maxPath || keep != nil && !keep(operand) {
+		valid := operand.Len() > 0 && operand.Len() <= maxPath
+		if !valid || t.Tool == "rm" && !removable(operand) {
 			return
 		}
 		target.Path = q.physical(q.absolute(operand), strings.HasSuffix(operand.Flat(), "/"))
 		// What the caller supplies may be absolute, but in a script that has chosen its folder it rarely is.
-		if s := operand.Head(); s != nil && s.Origin == sym.Input && !s.Relative && operand.Find(sym.Blank) == nil {
+		head := operand.Head()
+		supplied := head != nil && head.Origin == sym.Input && !head.Relative
+		if supplied && operand.Find(sym.Blank) == nil {
 			if dir, known := q.Resolve(q.get("PWD")).Known(); known && dir != "/" {
 				target.Path = sym.Lit(dir).Beneath(operand).Clean()
 			}
@@ -83,7 +86,8 @@ func (p *path) arguments(tool string, c command) (argv.Command, []field) {
 	operands := make([]field, len(cmd.Operands))
 	n := len(operands)
 	for i, word := range slices.Backward(words) {
-		if n > 0 && word == cmd.Operands[n-1] && (i == 0 || cmd.TargetDir == "" || words[i-1] != "-t") {
+		isTargetDir := i > 0 && cmd.TargetDir != "" && words[i-1] == "-t"
+		if !isTargetDir && n > 0 && word == cmd.Operands[n-1] {
 			n--
 			operands[n] = c.args[i].with(c.args[i].value.TrimRight("\r"))
 		}
@@ -93,8 +97,7 @@ func (p *path) arguments(tool string, c command) (argv.Command, []field) {
 
 // removable reports false for the operands that rm refuses: those that end in . or ..
 func removable(operand sym.Value) bool {
-	base := operand.Base().Flat()
-	return base != "." && base != ".."
+	return !isDots(operand.Base().Flat())
 }
 
 func (p *path) rm(c command) result {
@@ -107,7 +110,7 @@ func (p *path) rm(c command) result {
 		if i+1 < len(operands) && operands[i+1].at != f.at {
 			t.Spilled = p.checkSpace(c, f, operands[i+1], cmd.Recursive)
 		}
-		p.report(t, removable)
+		p.report(t)
 	}
 	return p.either()
 }
@@ -123,20 +126,22 @@ func (p *path) checkSpace(c command, first, second field, recursive bool) bool {
 	rooted := a[0] == 0 || a[0] == '/'
 	capital := func(name string) bool { return name != "" && unicode.IsUpper(rune(name[0])) }
 	top, _, _ := strings.Cut(b[1:], "/")
+	starFirst := a == "*" && relative && b[0] != '.'
+	treeThenName := recursive && rooted && relative
+	continuesName := capital(b) || unicode.IsDigit(rune(b[0]))
 	var message string
 	switch {
-	case b == "*" && a[0] != '.', a == "*" && relative && b[0] != '.':
+	case b == "*" && a[0] != '.', starFirst:
 		message = "the * stands alone, so it matches everything in the working directory"
 	case strings.HasSuffix(a, "*") && isExtension(b):
 		message = "a space parts the * from " + b + ", so it matches every name"
-	case recursive && rooted && strings.HasSuffix(a, "/") && relative:
+	case treeThenName && strings.HasSuffix(a, "/"):
 		message = "a space follows the slash, so the whole folder is removed"
-	case recursive && rooted && relative && capital(first.value.Base().Flat()) && (capital(b) || unicode.IsDigit(rune(b[0]))):
+	case treeThenName && capital(first.value.Base().Flat()) && continuesName:
 		message = "the space in this name is not quoted, so its two halves are removed"
 	case b[0] != '/' || atRoot(top):
 		return false
-	case recursive && a[0] == '/' && !atRoot(a[1:]) && !strings.ContainsAny(a+b, "*"+sym.Hole) && !strings.HasPrefix(a, "/"+top) &&
-		(strings.Count(a, "/") == 1) != (strings.Count(b, "/") == 1) && strings.Count(a, "/") <= 2:
+	case recursive && !strings.HasPrefix(a, "/"+top) && areHalves(a, b):
 		message = "a space seems to cut the path " + a + b + " in two, so all of " + a + " is removed"
 	default:
 		return true
@@ -145,16 +150,26 @@ func (p *path) checkSpace(c command, first, second field, recursive bool) bool {
 	return false
 }
 
+// areHalves reports whether two paths look like one that is cut near its root.
+func areHalves(a, b string) bool {
+	if a[0] != '/' || atRoot(a[1:]) || strings.ContainsAny(a+b, "*"+sym.Hole) {
+		return false
+	}
+	depthA, depthB := strings.Count(a, "/"), strings.Count(b, "/")
+	return depthA <= 2 && (depthA == 1) != (depthB == 1)
+}
+
 func isExtension(word string) bool {
 	name, dotted := strings.CutPrefix(word, ".")
 	hidden := []string{"bzr", "deps", "eggs", "env", "git", "hg", "idea", "libs", "lock", "m2", "next", "nox", "npm", "nuxt", "pc", "ssh", "svn", "tox", "venv"}
-	return dotted && name != "" && len(name) <= 4 && !slices.Contains(hidden, name) &&
-		!strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	short := dotted && name != "" && len(name) <= 4
+	isPunctuation := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return short && !slices.Contains(hidden, name) && !strings.ContainsFunc(name, isPunctuation)
 }
 
 func (p *path) shred(c command) result {
 	for _, f := range c.operands() {
-		p.report(Target{Site: c.site(f), Tool: c.name, Path: f.value}, nil)
+		p.report(Target{Site: c.site(f), Tool: c.name, Path: f.value})
 	}
 	return p.either()
 }
@@ -178,7 +193,7 @@ func (p *path) git(c command) result {
 	}
 	for _, f := range paths {
 		if call.Cleans {
-			p.report(Target{Site: c.site(f), Tool: "git clean", Path: contents(f.value), Recursive: true}, nil)
+			p.report(Target{Site: c.site(f), Tool: "git clean", Path: contents(f.value), Recursive: true})
 		}
 	}
 	return p.restore(p.either(), entry, "PWD")

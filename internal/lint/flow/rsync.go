@@ -20,7 +20,7 @@ func (p *path) rsync(c command) result {
 				return
 			}
 			if call.RemovesSources {
-				q.report(Target{Site: c.site(f), Tool: "rsync --remove-source-files", Path: contents(from), Recursive: true}, nil)
+				q.report(Target{Site: c.site(f), Tool: "rsync --remove-source-files", Path: contents(from), Recursive: true})
 			}
 			if !call.Deletes {
 				return
@@ -33,8 +33,8 @@ func (p *path) rsync(c command) result {
 				}
 				to = to.Beneath(name.Without(sym.Blank).Without(sym.Split))
 			}
-			q.report(Target{Site: c.site(dest), Tool: "rsync --delete", Path: contents(to), Recursive: true}, nil)
-			q.report(Target{Site: c.site(f), Tool: "rsync --delete", Action: Mirror, Path: from, Recursive: true}, nil)
+			q.report(Target{Site: c.site(dest), Tool: "rsync --delete", Path: contents(to), Recursive: true})
+			q.report(Target{Site: c.site(f), Tool: "rsync --delete", Action: Mirror, Path: from, Recursive: true})
 		})
 	}
 	return p.either()
@@ -50,7 +50,8 @@ func (p *path) local(v sym.Value) sym.Value {
 	case strings.HasPrefix(rest, ":") || strings.HasPrefix(rest, "//"):
 		return nil // a daemon's module
 	}
-	if v = v.Slice(len(host)+1, v.Len()); v.IsAbsolute() {
+	v = v.Slice(len(host)+1, v.Len())
+	if v.IsAbsolute() {
 		return v
 	}
 	return p.get("HOME").Beneath(v)

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -86,13 +87,17 @@ func (p *path) simple(call *syntax.CallExpr) result {
 }
 
 func (p *path) isBystander(name string) bool {
-	if name == "" || strings.ContainsAny(name, "\\{/~\r") || p.peek(p.from, slotFunction+name) != nil || p.peek(p.from, slotAlias+name) != nil || p.unit.embedded != nil {
+	if name == "" || strings.ContainsAny(name, "\\{/~\r") || p.unit.embedded != nil {
 		return false
 	}
-	if name == ":" || name == "echo" && !p.captured {
+	switch {
+	case p.hasAny(p.from, slotFunction+name, slotAlias+name):
+		return false
+	case name == ":", name == "echo" && !p.captured:
 		return true
 	}
-	return !p.moves && builtin(name) == nil && p.programModel(name) == nil && wrapper.Skip([]string{name}).Wrappers == nil
+	modelled := builtin(name) != nil || p.programModel(name) != nil || wrapper.Skip([]string{name}).Wrappers != nil
+	return !modelled && !p.moves
 }
 
 // dispatch runs the command that some fields spell. Only the shell itself finds functions and builtins.
@@ -188,10 +193,10 @@ func (p *path) enterWrappers(c *command, call wrapper.Call, words []field) (chan
 func (p *path) run(c command, words, written []field, builtins bool) result {
 	name := words[0].flat()
 	c.name, c.args, c.written = name[strings.LastIndexByte(name, '/')+1:], words[1:], written
-	if s := words[0].value.Lone(); s != nil && (s.Label == "$SHELL" || s.Label == "$BASH" || s.Label == "$RM") {
-		c.name = map[string]string{"$SHELL": "sh", "$BASH": "bash", "$RM": "rm"}[s.Label]
+	if s := words[0].value.Lone(); s != nil {
+		c.name = cmp.Or(map[string]string{"$SHELL": "sh", "$BASH": "bash", "$RM": "rm"}[s.Label], c.name)
 	}
-	if p.dispatcher == nil && words[0].value.Has(func(t sym.Traits) bool { return t.Origin == sym.Input }) {
+	if p.dispatcher == nil && words[0].value.From(sym.Input) {
 		p.dispatcher = p.state()
 	}
 	if c.name != "mv" && c.name != "echo" && c.name != "printf" {

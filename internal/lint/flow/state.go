@@ -57,6 +57,11 @@ func (in *interpreter) peek(st *state, name string) *sym.Value {
 	return nil
 }
 
+// hasAny reports whether the script has assigned one of the slots.
+func (in *interpreter) hasAny(st *state, names ...string) bool {
+	return st != nil && slices.ContainsFunc(names, func(name string) bool { return in.peek(st, name) != nil })
+}
+
 // rebind returns the state with one variable replaced.
 func (in *interpreter) rebind(st *state, name string, v *sym.Value) *state {
 	if st == nil || in.peek(st, name) == v {

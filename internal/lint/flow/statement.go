@@ -26,7 +26,8 @@ func (in *interpreter) stmt(stmt *syntax.Stmt, st *state) result {
 	if st == nil || !in.spend(1) {
 		return result{}
 	}
-	if in.nesting++; in.nesting > maxNesting {
+	in.nesting++
+	if in.nesting > maxNesting {
 		in.spend(maxSteps)
 	}
 	defer func() { in.nesting-- }()
@@ -40,7 +41,8 @@ func (in *interpreter) stmt(stmt *syntax.Stmt, st *state) result {
 		r = in.within(func(s *scope) { s.tested = true }, func() result { return run(st) })
 		r.ok, r.fail = r.fail, r.ok
 	default:
-		if r = run(st); triggersErrExit(stmt.Cmd) {
+		r = run(st)
+		if triggersErrExit(stmt.Cmd) {
 			r.fail = in.errExit(r.fail)
 		}
 	}
@@ -73,7 +75,7 @@ func triggersErrExit(cmd syntax.Command) bool {
 
 // errExit returns what is left of a failure once set -e and the ERR trap have seen it.
 func (in *interpreter) errExit(failed *state) *state {
-	if failed == nil || in.tested || in.peek(failed, slotOption+"errexit") == nil && in.peek(failed, slotTrap+onError) == nil {
+	if in.tested || !in.hasAny(failed, slotOption+"errexit", slotTrap+onError) {
 		return failed
 	}
 	return in.explore(failed, func(p *path) result {

@@ -91,7 +91,7 @@ func (p *path) print(v sym.Value) {
 // capture runs statements in a subshell whose output ends up in slotOutput.
 func (p *path) capture(stmts []*syntax.Stmt, substitution bool) result {
 	st := p.rebind(p.state(), slotOutput, nil)
-	if substitution && p.dialect == "bash" && st != nil && p.peek(st, slotOption+"inherit_errexit") == nil && p.peek(st, slotOption+"posix") == nil {
+	if substitution && p.dialect == "bash" && !p.hasAny(st, slotOption+"inherit_errexit", slotOption+"posix") {
 		st = p.rebind(st, slotOption+"errexit", nil)
 	}
 	return p.within(func(s *scope) { s.captured = true }, func() result {
@@ -142,7 +142,7 @@ func (p *path) substitute(cs *syntax.CmdSubst, spelling string) sym.Value {
 	o := p.outcome(cs.Stmts, true)
 	p.substitutionFailed = o.failed
 	v := p.Resolve(o.output).TrimRight("\n")
-	if v.Len() > 0 || v.Find(sym.Blank) != nil {
+	if !lacksCause(v) {
 		return v
 	}
 	if o.failed {

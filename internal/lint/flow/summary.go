@@ -2,8 +2,6 @@ package flow
 
 import (
 	"slices"
-
-	"github.com/rmguard/rmguard/internal/lint/sym"
 )
 
 // Following every call anew takes time exponential in the depth of the calls. So once a
@@ -38,7 +36,9 @@ func (in *interpreter) summarise(key visit, entry *state, r result, cost int) {
 	s := &summary{cost: cost, succeeds: r.ok != nil, fails: r.fail != nil}
 	for _, st := range []*state{r.ok, r.fail} {
 		for slot := 0; st != nil && slot < len(st.vars); slot++ {
-			if name := in.names[slot]; st.vars[slot] != entry.at(slot) && isVariable(name) && name != "PWD" && name != "IFS" {
+			name := in.names[slot]
+			ordinary := isVariable(name) && name != "PWD" && name != "IFS"
+			if ordinary && st.vars[slot] != entry.at(slot) {
 				s.assigns = append(s.assigns, name)
 			}
 		}
@@ -52,9 +52,9 @@ func (in *interpreter) summarise(key visit, entry *state, r result, cost int) {
 func (p *path) recall(s *summary) (r result) {
 	p.spend(len(s.assigns))
 	for _, name := range s.assigns {
-		p.set(name, sym.New(sym.Traits{Label: "$" + name}))
+		p.set(name, anyString("$"+name))
 	}
-	p.print(sym.New(sym.Traits{Label: "..."}))
+	p.print(anyString("..."))
 	if s.succeeds {
 		r.ok = p.state()
 	}

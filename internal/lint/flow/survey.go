@@ -6,6 +6,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/text"
@@ -71,30 +72,25 @@ func joinedText(parts []syntax.WordPart) string {
 // NamesTool reports whether text holds the name of a program that destroys files.
 func NamesTool(text string) bool {
 	if strings.Contains(text, `\`) {
-		return NamesTool(strings.ReplaceAll(text, `\`, "")) || NamesTool(unescapedBreaks(text))
+		return NamesTool(strings.ReplaceAll(text, `\`, "")) || NamesTool(strings.ReplaceAll(strings.ReplaceAll(text, `\n`, " "), `\`, " "))
 	}
 	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !shellword.IsNameRune(r) }) {
-		// find and git are common words, and harmless without these.
-		if word == "RM" || word == "delete" || word == "clean" || destroyer(word) != nil && word != "git" && !strings.HasSuffix(word, "find") {
+		switch tool := program.Destroyer(word); {
+		case tool == "find", tool == "git": // These are common words, and harmless without "delete" or "clean".
+		case tool != "", word == "RM", word == "delete", word == "clean":
 			return true
 		}
 	}
 	return false
 }
 
-func unescapedBreaks(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(text, `\n`, " "), `\`, " ")
-}
-
 // acts reports whether a top-level statement does more than define something.
 func acts(stmt *syntax.Stmt) bool {
 	switch cmd := stmt.Cmd.(type) {
-	case *syntax.FuncDecl, *syntax.DeclClause:
+	case *syntax.FuncDecl, *syntax.DeclClause, *syntax.TestClause:
 		return false
 	case *syntax.CallExpr:
 		return len(cmd.Args) > 0 && !slices.Contains([]string{"set", "shopt", "source", ".", ":", "alias", "umask", "return"}, cmd.Args[0].Lit())
-	case *syntax.TestClause:
-		return false
 	case *syntax.BinaryCmd:
 		return acts(cmd.Y)
 	}

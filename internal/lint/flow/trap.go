@@ -61,7 +61,7 @@ func (p *path) fire(kind string) *state {
 
 // interruptible notes that the shell waits for a program here, and so may be interrupted.
 func (p *path) interruptible() {
-	if p.peek(p.from, slotTrap+onExit) != nil || p.peek(p.from, slotTrap+onSignal) != nil {
+	if p.hasAny(p.from, slotTrap+onExit, slotTrap+onSignal) {
 		p.shell.interrupted = p.gather(p.shell.interrupted, p.state())
 	}
 }
@@ -71,7 +71,7 @@ func (in *interpreter) runTraps(sh *shell) {
 	last := &shell{outermost: true}
 	in.within(func(s *scope) { s.shell, s.tested = last, false }, func() result {
 		fire := func(kind string, states []*state) *state {
-			states = slices.DeleteFunc(slices.Clone(states), func(st *state) bool { return st == nil || in.peek(st, slotTrap+kind) == nil })
+			states = slices.DeleteFunc(slices.Clone(states), func(st *state) bool { return !in.hasAny(st, slotTrap+kind) })
 			return in.explore(in.join(states...), func(p *path) result { return result{ok: p.fire(kind)} }).ok
 		}
 		fire(onSignal, sh.interrupted)

@@ -28,10 +28,10 @@ func (in *interpreter) inherited(name string) sym.Value {
 			"USER", "LOGNAME", "HOSTNAME", "OSTYPE", "BASH_VERSION":
 			return sym.New(sym.Traits{Origin: sym.Plain, Label: label, Relative: true})
 		case "PATH", "SHELL", "BASH", "BASH_REMATCH", "FUNCNAME", "PIPESTATUS":
-			return sym.New(sym.Traits{Label: label})
+			return anyString(label)
 		}
 		if in.setting.Provided != nil && in.setting.Provided(name) {
-			return sym.New(sym.Traits{Label: label})
+			return anyString(label)
 		}
 		return sym.OneOf(sym.New(sym.Traits{Label: label, Spaces: !in.setting.Lists}), in.missing(name))
 	})
@@ -54,7 +54,8 @@ func (in *interpreter) missing(name string) sym.Value {
 // A name in small letters is the script's own, unless a test has shown it to come from outside.
 func (in *interpreter) skipped(name string, facts sym.Facts) sym.Value {
 	v := in.inherited(name)
-	if v.MayBeUnset() && facts.Allows(v[0].Sym, 1) && name != strings.ToUpper(name) && !in.sourced {
+	own := !in.sourced && name != strings.ToUpper(name)
+	if own && v.MayBeUnset() && facts.Allows(v[0].Sym, 1) {
 		return in.missing(name)
 	}
 	return v
@@ -138,10 +139,11 @@ func (p *path) element(a array, key string) (sym.Value, bool) {
 		n += len(a.values)
 	}
 	several := slices.ContainsFunc(a.values, isMany) || slices.Contains(a.keys, sym.Hole)
+	isIndex := err == nil && n >= 0
 	switch {
-	case err == nil && n >= 0 && n < len(a.values) && a.keys[n] == "":
+	case isIndex && n < len(a.values) && a.keys[n] == "":
 		return a.values[n], true
-	case err == nil && n >= 0 && a.open:
+	case isIndex && a.open:
 		return p.argument(a.skip + n - len(a.values) + 1), true
 	case len(a.values) > 0 && (several || strings.Contains(key, sym.Hole)):
 		return sym.OneOf(a.values[:min(len(a.values), sym.MaxAlternatives)]...), true
@@ -172,7 +174,7 @@ func (p *path) scalar(name string) sym.Value {
 func (p *path) assign(as *syntax.Assign) {
 	name, at := as.Name.Value, p.at(as.Pos())
 	var old sym.Value
-	if (as.Append || as.Index != nil) && p.peek(p.from, name) != nil {
+	if (as.Append || as.Index != nil) && p.isAssigned(name) {
 		old = p.get(name)
 	}
 	if old.MayBeUnset() && p.isEmpty(old) {
@@ -189,7 +191,7 @@ func (p *path) assign(as *syntax.Assign) {
 }
 
 func (p *path) setScalar(name string, v sym.Value, at int) {
-	if v.Len() == 0 && v.Find(sym.Blank) == nil {
+	if lacksCause(v) {
 		v = blank(at, "it is set to nothing, and not every way here changes that in this shell")
 	}
 	if p.surely(p.from, "allexport") {
@@ -238,23 +240,24 @@ func (p *path) declare(variant string, args []*syntax.Assign) result {
 		} else if word := p.Resolve(p.word(as.Value)); strings.HasPrefix(word.Flat(), "-") {
 			flags += word.Flat()
 			continue
-		} else if before, _, assigns := strings.Cut(word.Flat(), "="); !syntax.ValidName(before) {
+		} else {
+			name, computed = cutAssignment(word)
+		}
+		if !syntax.ValidName(name) {
 			continue
-		} else if name = before; assigns {
-			computed = sym.Concat(sym.Lit(""), word.Slice(len(name)+1, word.Len()))
 		}
 		if strings.ContainsAny(flags, "fF") {
 			p.exportFunction(name)
 			continue
 		}
 		p.exported[name] = p.exported[name] || variant == "export" || strings.Contains(flags, "x")
-		local := variant != "export" && variant != "readonly" && !strings.Contains(flags, "g") && p.call.makeLocal(name)
+		local := declaresLocal(variant) && !strings.Contains(flags, "g") && p.call.makeLocal(name)
 		switch {
 		case computed != nil:
 			p.setScalar(name, computed, p.at(as.Pos()))
 		case !as.Naked:
 			p.assign(as)
-		case strings.ContainsAny(flags, "aA") && (local || p.peek(p.from, name) == nil):
+		case strings.ContainsAny(flags, "aA") && (local || !p.isAssigned(name)):
 			p.set(name, nil)
 		case local:
 			p.set(name, unset(name, p.at(as.Pos()), "it is declared without a value, and not every way here assigns it"))
@@ -266,12 +269,23 @@ func (p *path) declare(variant string, args []*syntax.Assign) result {
 	return p.succeed()
 }
 
+// cutAssignment cuts NAME=VALUE in two. The value is nil if there is no "=".
+func cutAssignment(word sym.Value) (name string, value sym.Value) {
+	name, _, assigns := strings.Cut(word.Flat(), "=")
+	if assigns {
+		value = sym.Concat(sym.Lit(""), word.Slice(len(name)+1, word.Len()))
+	}
+	return name, value
+}
+
+func declaresLocal(builtin string) bool { return builtin != "export" && builtin != "readonly" }
+
 // refer approximates a name reference: reading it gives the other variable's
 // value, and since it may be written through, the other becomes unknown.
 func (p *path) refer(name string) {
 	if other := p.text(p.get(name)); syntax.ValidName(other) {
 		if p.isEmpty(p.get(other)) {
-			p.set(other, sym.New(sym.Traits{Label: "$" + other}))
+			p.set(other, anyString("$"+other))
 		}
 		p.set(name, p.get(other))
 	}

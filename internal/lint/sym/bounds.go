@@ -104,6 +104,6 @@ func (v Value) members() (members []Value) {
 func forgotten() Value { return New(Traits{Origin: Forgotten, Label: "..."}) }
 
 // IsForgotten reports whether a resolved value stands for some that were dropped.
-func (v Value) IsForgotten() bool { return v.Has(func(t Traits) bool { return t.Origin == Forgotten }) }
+func (v Value) IsForgotten() bool { return v.From(Forgotten) }
 
 func (v Value) tooLong() bool { return len(v) > maxPieces || v.Len() > maxLength }

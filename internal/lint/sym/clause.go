@@ -24,11 +24,13 @@ func (f Facts) Either(cases []Facts) Facts {
 		if len(c) == 0 || len(c) > maxGiven/2 {
 			return f
 		}
-		if terms = append(terms, c.terms()...); len(terms) > maxTerms {
+		terms = append(terms, c.terms()...)
+		if len(terms) > maxTerms {
 			return f
 		}
 	}
-	if terms = simplify(terms); len(terms) < 2 {
+	terms = simplify(terms)
+	if len(terms) < 2 {
 		return f
 	}
 	s := NewSwitch(2)
@@ -93,7 +95,8 @@ func simplify(terms []Facts) []Facts {
 		for j := range i {
 			common := terms[i].Common(terms[j])
 			a, b := terms[i].Beyond(common), terms[j].Beyond(common)
-			if len(a) == 0 || len(b) == 0 || len(a) == 1 && len(b) == 1 && a[0].sym == b[0].sym {
+			differInOne := len(a) == 1 && len(b) == 1 && a[0].sym == b[0].sym
+			if differInOne || len(a) == 0 || len(b) == 0 {
 				terms[j], terms = common, slices.Delete(terms, i, i+1)
 				i = 0
 				break
@@ -107,7 +110,8 @@ func simplify(terms []Facts) []Facts {
 func (f Facts) Contradicts(s *Symbol, given Facts) bool {
 	changed := s.bit()
 	for _, x := range given {
-		if changed |= x.sym.bit(); x.sym.clause != nil {
+		changed |= x.sym.bit()
+		if x.sym.clause != nil {
 			changed |= x.sym.clause.mentions
 		}
 	}

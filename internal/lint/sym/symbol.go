@@ -111,7 +111,10 @@ func Choose(alternatives []Alternative) Value {
 
 // MayBeUnset reports whether the value may be that of a variable with no value.
 func (v Value) MayBeUnset() bool {
-	return len(v) == 1 && (v[0].Kind == Blank && v[0].Cause.Unset || v[0].Kind == Choice && v[0].Sym.mayBeUnset)
+	if len(v) == 1 && v[0].Kind == Choice {
+		return v[0].Sym.mayBeUnset
+	}
+	return len(v) == 1 && v[0].Kind == Blank && v[0].Cause.Unset
 }
 
 // IsArray reports whether the value may have elements.

@@ -129,8 +129,11 @@ func (v Value) Identity() string {
 // Equal reports whether two values have the same pieces, wherever they were written.
 func (v Value) Equal(w Value) bool {
 	return slices.EqualFunc(v, w, func(a, b Piece) bool {
-		return a.Kind == b.Kind && a.Text == b.Text && a.Sym == b.Sym && (a.Kind != Rest || a.At == b.At) &&
-			(a.Cause == b.Cause || *a.Cause == *b.Cause)
+		if a.Kind != b.Kind || a.Text != b.Text || a.Sym != b.Sym {
+			return false
+		}
+		sameSkip := a.Kind != Rest || a.At == b.At
+		return sameSkip && (a.Cause == b.Cause || *a.Cause == *b.Cause)
 	})
 }
 
@@ -142,11 +145,11 @@ func (v Value) Slice(from, to int) Value {
 		start, end := max(from, at), min(to, at+p.width())
 		switch {
 		case p.Kind == Text && start < end:
-			p2 := Piece{Text: p.Text[start-at : end-at]}
+			part := Piece{Text: p.Text[start-at : end-at]}
 			if p.At > 0 {
-				p2.At = p.At + start - at
+				part.At = p.At + start - at
 			}
-			out = append(out, p2)
+			out = append(out, part)
 		case start < end, p.Kind == Split, p.Kind >= Blank && start == end:
 			out = append(out, p)
 		}
@@ -168,7 +171,8 @@ func (v Value) Fields(separators string) []Value {
 				parts[len(parts)-1] = append(parts[len(parts)-1], Piece{Text: p.Text[:i], At: p.At})
 			}
 			parts = append(parts, nil)
-			if p.Text = p.Text[i+1:]; p.At > 0 {
+			p.Text = p.Text[i+1:]
+			if p.At > 0 {
 				p.At += i + 1
 			}
 		}
@@ -199,6 +203,11 @@ func (v Value) Has(test func(Traits) bool) bool {
 	return slices.ContainsFunc(v, func(p Piece) bool { return p.Kind == Unknown && test(p.Sym.Traits) })
 }
 
+// From reports whether an unknown part has an origin.
+func (v Value) From(origin Origin) bool {
+	return v.Has(func(t Traits) bool { return t.Origin == origin })
+}
+
 // Lone returns the one unknown part that makes up the whole value, or nil.
 func (v Value) Lone() *Symbol {
 	if v.Len() != len(Hole) {
@@ -217,7 +226,12 @@ func (v Value) Head() *Symbol {
 
 // Named credits the blanks that no variable has claimed yet to the expansion name.
 func (v Value) Named(name string) Value {
-	unnamed := func(p Piece) bool { return p.Kind == Blank && p.Cause.Name == "" || p.Kind == Choice && p.Text == "" }
+	unnamed := func(p Piece) bool {
+		if p.Kind == Blank {
+			return p.Cause.Name == ""
+		}
+		return p.Kind == Choice && p.Text == ""
+	}
 	if !slices.ContainsFunc(v, unnamed) {
 		return v
 	}

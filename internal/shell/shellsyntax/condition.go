@@ -20,7 +20,8 @@ func addTerms(all [][]Term, expr syntax.TestExpr, negated bool) [][]Term {
 		return addTerms(all, not.X, !negated)
 	}
 	if pair, ok := expr.(*syntax.BinaryTest); ok && (pair.Op == syntax.AndTest || pair.Op == syntax.OrTest) {
-		if all = addTerms(all, pair.X, negated); pair.Op == syntax.OrTest {
+		all = addTerms(all, pair.X, negated)
+		if pair.Op == syntax.OrTest {
 			all = append(all, nil)
 		}
 		return addTerms(all, pair.Y, false)

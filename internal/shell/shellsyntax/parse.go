@@ -53,7 +53,7 @@ func ParseLine(line string) (*File, error) {
 }
 
 func parse(text, masked []byte) (*File, error) {
-	file := &File{Source: newSource(string(text))}
+	file := &File{Source: NewSource(string(text))}
 	tree, err := parseAs(syntax.LangBash, masked)
 	if err != nil && !errors.As(err, new(*tooDeep)) {
 		// If both fail, bash's complaint is the more likely to help.
@@ -111,6 +111,6 @@ func (s *Source) describe(err error) *Error {
 	case errors.As(err, &foreign):
 		offset, e.Message = int(foreign.Pos.Offset()), "not bash or sh syntax: "+foreign.Feature
 	}
-	e.Line, e.Column = s.locate(offset)
+	e.Line, e.Column = s.Locate(offset)
 	return e
 }

@@ -75,7 +75,7 @@ func TestEncodingsHideNothing(t *testing.T) {
 			t.Fatalf("%s: %v", c.name, err)
 		}
 		got, last := literals(file)
-		line, column := file.locate(int(last.Offset()))
+		line, column := file.Locate(int(last.Offset()))
 		if !slices.Equal(got, c.want) || line != c.line || column != c.column || !strings.HasSuffix(file.Line(line), "x") {
 			t.Errorf("%s: got %q ending at %d:%d", c.name, got, line, column)
 		}

@@ -13,7 +13,8 @@ type Source struct {
 	starts []int // the offset of each line
 }
 
-func newSource(text string) *Source {
+// NewSource indexes the lines of a text, which need not be shell code.
+func NewSource(text string) *Source {
 	s := &Source{text: text, starts: []int{0}}
 	for i := range len(text) {
 		if text[i] == '\n' {
@@ -23,12 +24,17 @@ func newSource(text string) *Source {
 	return s
 }
 
-// locate returns the line and the column in bytes, both from 1. Unlike the
+// Locate returns the line and the column in bytes of an offset, both from 1. Unlike the
 // parser's own it stays true in very long lines and files.
-func (s *Source) locate(offset int) (line, column int) {
+func (s *Source) Locate(offset int) (line, column int) {
 	offset = min(offset, len(s.text))
 	line, _ = slices.BinarySearch(s.starts, offset+1)
 	return line, offset - s.starts[line-1] + 1
+}
+
+// Offset is the reverse of Locate.
+func (s *Source) Offset(line, column int) int {
+	return min(s.starts[min(max(line, 1), len(s.starts))-1]+max(column, 1)-1, len(s.text))
 }
 
 // Line returns line n, from 1, without its ending; "" if there is none.

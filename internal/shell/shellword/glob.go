@@ -97,7 +97,7 @@ func (x *Expander) extend(paths []string, name string, mustExist bool) []string 
 func (x *Expander) list(dirs []string, name string, more bool) (paths []string) {
 	matches := x.Matcher(name)
 	dotted := strings.HasPrefix(name, ".") || strings.HasPrefix(name, `\.`)
-	if dotted && more && (matches(".") || matches("..")) {
+	if dotted && more && slices.ContainsFunc([]string{".", ".."}, matches) {
 		x.unsupported("a pattern that only some shells let match . or ..")
 	}
 	buf := make([]byte, 32<<10)
@@ -117,7 +117,8 @@ func (x *Expander) list(dirs []string, name string, more bool) (paths []string) 
 				break
 			}
 			for _, e := range entries {
-				if (e.Name[0] != '.' || dotted || x.DotGlob) && matches(e.Name) && x.spend(0, 0, len(dir)+len(e.Name)) {
+				visible := e.Name[0] != '.' || dotted || x.DotGlob
+				if visible && matches(e.Name) && x.spend(0, 0, len(dir)+len(e.Name)) {
 					paths = append(paths, dir+e.Name)
 				}
 			}

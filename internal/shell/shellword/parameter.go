@@ -12,7 +12,8 @@ const maxEdited = 4096
 
 func (b *builder) parameter(p *syntax.ParamExp, quoted bool) {
 	x := b.x
-	if p.Param == nil || p.Excl || p.Slice != nil || p.Names != 0 {
+	indirect := p.Excl || p.Names != 0
+	if p.Param == nil || indirect || p.Slice != nil {
 		x.unsupported("this form of ${...}")
 		return
 	}
@@ -29,7 +30,7 @@ func (b *builder) parameter(p *syntax.ParamExp, quoted bool) {
 		b.list(v.Values, all, quoted)
 	case all != "":
 		x.unsupported("an operation on a whole array")
-	case p.Exp != nil && p.Exp.Op >= syntax.AlternateUnset && p.Exp.Op <= syntax.AssignUnsetOrNull:
+	case IsConditional(p):
 		b.conditional(p, v, quoted)
 	case len(v.Values) == 0 && x.NoUnset:
 		x.abort()
@@ -60,7 +61,8 @@ func (x *Expander) lookUp(p *syntax.ParamExp) (v Var, all string) {
 		if word, ok := p.Index.(*syntax.Word); ok && (word.Lit() == "@" || word.Lit() == "*") {
 			return x.Get(name), word.Lit()
 		}
-		if index = int(x.evaluate(p.Index)); index < 0 {
+		index = int(x.evaluate(p.Index))
+		if index < 0 {
 			x.unsupported("a negative index")
 			return v, ""
 		}
@@ -73,7 +75,9 @@ func (x *Expander) lookUp(p *syntax.ParamExp) (v Var, all string) {
 
 func (b *builder) list(values []string, all string, quoted bool) {
 	joins := !b.splits || quoted && all == "*"
-	if ifs := b.x.Get("IFS"); joins && (ifs.Unknown || len(ifs.Values) > 0 && !strings.HasPrefix(ifs.Values[0], " ")) {
+	ifs := b.x.Get("IFS")
+	otherIFS := ifs.Unknown || len(ifs.Values) > 0 && !strings.HasPrefix(ifs.Values[0], " ")
+	if joins && otherIFS {
 		b.x.unsupported("joining with another IFS")
 	}
 	if joins {
@@ -84,13 +88,18 @@ func (b *builder) list(values []string, all string, quoted bool) {
 		if i > 0 {
 			b.end()
 		}
-		if b.addValue(value, quoted); b.x.Err != nil {
+		b.addValue(value, quoted)
+		if b.x.Err != nil {
 			return
 		}
 	}
 }
 
-// conditional expands ${x:-y} and its relatives with +, = and ?.
+// IsConditional reports ${x:-y} and its relatives with +, = and ?.
+func IsConditional(p *syntax.ParamExp) bool {
+	return p.Exp != nil && p.Exp.Op >= syntax.AlternateUnset && p.Exp.Op <= syntax.AssignUnsetOrNull
+}
+
 func (b *builder) conditional(p *syntax.ParamExp, v Var, quoted bool) {
 	op, value := p.Exp.Op.String(), strings.Join(v.Values, "")
 	missing := len(v.Values) == 0 || op[0] == ':' && value == ""
@@ -106,7 +115,8 @@ func (b *builder) conditional(p *syntax.ParamExp, v Var, quoted bool) {
 	default:
 		inner := builder{x: b.x}
 		inner.alternative(p.Exp.Word, quoted)
-		if value = inner.text.String(); b.x.Unknown != "" || p.Index != nil || !syntax.ValidName(p.Param.Value) {
+		value = inner.text.String()
+		if b.x.Unknown != "" || p.Index != nil || !syntax.ValidName(p.Param.Value) {
 			b.x.unsupported("this form of ${...=...}")
 			return
 		}
@@ -122,12 +132,13 @@ func (b *builder) alternative(word *syntax.Word, quoted bool) {
 	}
 	for i, part := range word.Parts {
 		lit, ok := part.(*syntax.Lit)
+		tilde := ok && !quoted && lit.Value[0] == '~'
 		switch {
-		case ok && strings.Contains(lit.Value, `\`), ok && !quoted && lit.Value[0] == '~' && strings.ContainsAny(lit.Value, " \t\n:"):
+		case ok && strings.Contains(lit.Value, `\`), tilde && strings.ContainsAny(lit.Value, " \t\n:"):
 			b.x.unsupported("this word inside ${...}")
 		case !ok || quoted:
 			b.part(part, quoted)
-		case i == 0 && lit.Value[0] == '~':
+		case tilde && i == 0:
 			b.tilde(lit.Value, true, len(word.Parts) == 1)
 		default:
 			b.addValue(lit.Value, false)
@@ -165,7 +176,8 @@ func (x *Expander) edit(p *syntax.ParamExp, value string) string {
 // replace follows only plain text: anchors and & differ between versions of bash.
 func (x *Expander) replace(r *syntax.Replace, value string) string {
 	from, to := x.One(r.Orig), x.One(r.With).Text
-	if x.Plain || from.Glob || from.Text == "" || strings.ContainsAny(from.Text, `#%\`) || strings.ContainsAny(to, `&\`) {
+	plainText := !from.Glob && from.Text != "" && !strings.ContainsAny(from.Text, `#%\`)
+	if x.Plain || !plainText || strings.ContainsAny(to, `&\`) {
 		x.unsupported("this form of ${.../...}")
 	}
 	if !x.spend(0, 0, len(value)*len(to)) {

@@ -51,7 +51,8 @@ func (b *builder) tildes(s string, first, last, assigns bool) {
 
 func (b *builder) tilde(s string, atStart, atEnd bool) {
 	prefix, _, slash := strings.Cut(s, "/")
-	if atStart && (slash || atEnd) && strings.HasPrefix(prefix, "~") && !strings.Contains(prefix, `\`) {
+	whole := atStart && (slash || atEnd)
+	if whole && strings.HasPrefix(prefix, "~") && !strings.Contains(prefix, `\`) {
 		if home, ok := b.x.home(prefix[1:]); ok {
 			b.add(home, true)
 			s = s[len(prefix):]
@@ -62,11 +63,11 @@ func (b *builder) tilde(s string, atStart, atEnd bool) {
 
 func (x *Expander) home(user string) (string, bool) {
 	var name string
+	signOnly := user == "+" || user == "-"
 	switch {
 	case user == "":
 		name = "HOME"
-	case x.Plain && (user == "+" || user == "-"), strings.Trim(user, "+-0123456789") == "" && user != "+" && user != "-",
-		strings.Contains(user, ":"):
+	case signOnly && x.Plain, !signOnly && strings.Trim(user, "+-0123456789") == "", strings.Contains(user, ":"):
 		x.unsupported("~" + user)
 		return "", false
 	case user == "+":
