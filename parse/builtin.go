@@ -1,21 +1,26 @@
 package parse
 
 import (
+	"errors"
+	"path"
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // builtin returns how to follow a command that changes the shell or has a known
 // status, and nil for any other.
-func (st *step) builtin() func(args []string) flow {
+func (st *step) builtin() func(args []string) outcome {
 	switch name := st.Args[0]; name {
 	case ":", "true", "false":
-		return func([]string) flow { return decided(st.state, name != "false") }
+		return func([]string) outcome { return decided(st.state, name != "false") }
 	case "cd":
 		return st.cd
 	case "pushd":
@@ -31,9 +36,9 @@ func (st *step) builtin() func(args []string) flow {
 	case "unset":
 		return st.unset
 	case "exit":
-		return func([]string) flow { return st.sh.exit() }
+		return func([]string) outcome { return st.sh.exit() }
 	case "break", "continue":
-		return st.leave
+		return st.breakOrContinue
 	case "printf":
 		// It can assign, with -v or %n.
 		if len(st.Args) > 1 && !strings.HasPrefix(st.Args[1], "-") && !assignsCount(st.Args[1]) {
@@ -41,7 +46,7 @@ func (st *step) builtin() func(args []string) flow {
 		}
 		return st.notFollowed
 	case ".", "source", "eval":
-		return func([]string) flow { return st.giveUp(name + " runs code that is not followed") }
+		return func([]string) outcome { return st.giveUp(name + " runs code that is not followed") }
 	case "alias", "bind", "compgen", "declare", "enable", "export", "fc", "getopts", "hash", "let", "local", "mapfile", "read",
 		"readarray", "readonly", "return", "shift", "trap", "typeset":
 		return st.notFollowed
@@ -55,30 +60,30 @@ func assignsCount(format string) bool {
 	})
 }
 
-// inShell follows a builtin, and records it.
-func (st *step) inShell(follow func([]string) flow) flow {
-	if f, stop := st.settle(true); stop {
+// followBuiltin follows a builtin, and records it.
+func (st *step) followBuiltin(follow func([]string) outcome) outcome {
+	if f, stop := st.stopIfUnknown(true); stop {
 		return f
 	}
 	st.Env = st.state.environ()
 	f := follow(st.Args[1:])
-	if f, stop := st.settle(true); stop {
+	if f, stop := st.stopIfUnknown(true); stop {
 		return f
 	}
 	st.record()
 	return f
 }
 
-func (st *step) giveUp(why string) flow {
+func (st *step) giveUp(why string) outcome {
 	st.fail(why)
-	return flow{}
+	return outcome{}
 }
 
-func (st *step) notFollowed([]string) flow {
+func (st *step) notFollowed([]string) outcome {
 	return st.giveUp("what this " + st.Args[0] + " does to the shell is not followed")
 }
 
-func (st *step) leave(args []string) flow {
+func (st *step) breakOrContinue(args []string) outcome {
 	switch l := st.sh.loop; {
 	case l == nil || len(args) > 0:
 		return st.notFollowed(args)
@@ -87,23 +92,23 @@ func (st *step) leave(args []string) flow {
 	default:
 		l.continued = join(l.continued, st.state)
 	}
-	return flow{}
+	return outcome{}
 }
 
-func (st *step) unset(names []string) flow {
+func (st *step) unset(names []string) outcome {
 	for _, name := range names {
 		if name == "-v" {
 			continue
 		}
-		if !syntax.ValidName(name) || !st.mayChange(name) {
+		if !syntax.ValidName(name) || !st.permitChange(name) {
 			return st.notFollowed(names)
 		}
 		st.state = st.state.with(name, shellword.Var{})
 	}
-	return flow{ok: st.state}
+	return outcome{ok: st.state}
 }
 
-func (st *step) setOptions(args []string) flow {
+func (st *step) setOptions(args []string) outcome {
 	s := *st.state
 	for len(args) > 0 && args[0] != "--" && strings.IndexAny(args[0], "-+") == 0 {
 		options, used := wrapper.ShellOptions(args)
@@ -118,12 +123,12 @@ func (st *step) setOptions(args []string) flow {
 		args = args[used:]
 	}
 	if len(args) == 0 {
-		return flow{ok: &s}
+		return outcome{ok: &s}
 	}
 	if args[0] == "--" {
 		args = args[1:]
 	}
-	return flow{ok: s.with("@", shellword.Var{Values: args})}
+	return outcome{ok: s.with("@", shellword.Var{Values: args})}
 }
 
 // setOption applies an option such as "-e" or "+o noglob", if it is one that is followed.
@@ -142,9 +147,9 @@ func (o *options) setOption(option string) bool {
 	return true
 }
 
-func (st *step) shopt(args []string) flow {
+func (st *step) shopt(args []string) outcome {
 	s := *st.state
-	if s.Plain || len(args) < 2 || !slices.Contains([]string{"-s", "-u"}, args[0]) {
+	if s.POSIX || len(args) < 2 || !slices.Contains([]string{"-s", "-u"}, args[0]) {
 		return st.notFollowed(args)
 	}
 	for _, name := range args[1:] {
@@ -157,5 +162,147 @@ func (st *step) shopt(args []string) flow {
 			return st.notFollowed(args)
 		}
 	}
-	return flow{ok: &s}
+	return outcome{ok: &s}
+}
+
+func (st *step) cd(args []string) outcome {
+	physical := false
+	for len(args) > 0 && program.IsOption(args[0]) {
+		option := args[0]
+		args = args[1:]
+		if option == "--" {
+			break
+		}
+		physical = option == "-P"
+		if !physical && option != "-L" {
+			return st.notFollowed(args)
+		}
+	}
+	variable := "HOME"
+	switch {
+	case len(args) > 1 && st.state.POSIX:
+		return st.notFollowed(args)
+	case len(args) > 1:
+		return outcome{failed: st.state}
+	case len(args) == 1 && args[0] != "-":
+		return st.changeTo(args[0], physical)
+	case len(args) == 1:
+		variable = "OLDPWD"
+	}
+	v := st.state.get(variable)
+	if v.Unknown || len(v.Values) == 0 {
+		return st.giveUp("$" + variable + " is not known")
+	}
+	return st.changeTo(v.Values[0], physical)
+}
+
+func (st *step) pushd(args []string) outcome {
+	namesFolder := len(args) == 1 && strings.IndexAny(args[0], "+-") != 0
+	if !namesFolder || st.state.POSIX || st.Dir == "" {
+		return st.notFollowed(args)
+	}
+	f := st.changeTo(args[0], false)
+	if f.ok != nil {
+		f.ok.stack = append(slices.Clip(st.state.stack), st.state.pwd)
+	}
+	return f
+}
+
+func (st *step) popd(args []string) outcome {
+	// The person's shell may have a stack of its own.
+	top := len(st.state.stack) - 1
+	if len(args) > 0 || top < 0 {
+		return st.notFollowed(args)
+	}
+	f := st.changeTo(st.state.stack[top], false)
+	if f.ok != nil {
+		f.ok.stack = st.state.stack[:top]
+	}
+	return f
+}
+
+// changeTo returns a new state on success, which the caller may still change.
+func (st *step) changeTo(target string, physical bool) outcome {
+	candidates := []string{target}
+	first, _, _ := strings.Cut(target, "/")
+	if search := st.state.value("CDPATH"); search != "" && !slices.Contains([]string{"", ".", ".."}, first) {
+		if strings.Contains(search, shellword.Opaque) {
+			return st.giveUp("$CDPATH is not known")
+		}
+		candidates = nil
+		for dir := range strings.SplitSeq(search+":", ":") {
+			if dir != "" {
+				dir += "/"
+			}
+			candidates = append(candidates, dir+target)
+		}
+	}
+	for _, candidate := range candidates {
+		if dir, pwd, ok := st.tryEnter(candidate, physical); ok {
+			old := st.state.get("PWD")
+			s := st.state.with("OLDPWD", old).with("PWD", scalar(pwd, true))
+			s.dir, s.pwd = dir, pwd
+			return outcome{ok: s}
+		}
+	}
+	return outcome{failed: st.state}
+}
+
+// tryEnter tries a folder as bash does: first with ".." cancelling the name before
+// it, even that of a link, and failing that as the kernel reads the path.
+func (st *step) tryEnter(target string, physical bool) (dir, pwd string, ok bool) {
+	literal := st.absolute(target)
+	if !physical {
+		if pwd, ok = st.logicalPath(target); ok {
+			dir, ok = st.tryFolder(pwd)
+			return dir, pwd, ok
+		}
+		if st.state.POSIX {
+			st.fail("shells differ on this cd")
+		}
+	}
+	dir, ok = st.tryFolder(literal)
+	return dir, dir, ok
+}
+
+func (st *step) logicalPath(target string) (pwd string, ok bool) {
+	if len(target) > 4096 {
+		st.fail("so long a path is not followed")
+		return "", false
+	}
+	pwd = st.state.pwd
+	if path.IsAbs(target) {
+		pwd = "/"
+	}
+	for name := range strings.SplitSeq(target, "/") {
+		if name == ".." {
+			if _, ok := st.tryFolder(pwd); !ok {
+				return "", false
+			}
+		}
+		pwd = path.Join(pwd, name)
+	}
+	// Only a path with ".." can mean something else to the kernel.
+	if strings.Contains(target, "..") {
+		_, ok = st.tryFolder(pwd)
+		return pwd, ok || st.state.POSIX
+	}
+	return pwd, true
+}
+
+func (st *step) tryFolder(folder string) (dir string, ok bool) {
+	st.sh.effort += 10
+	if st.sh.effort > maxEffort {
+		st.fail("it looks at too many folders")
+		return "", false
+	}
+	st.Tested = append(st.Tested, folder)
+	dir, err := fsys.Resolve(folder + "/.")
+	if err == nil {
+		err = fsys.At(dir+"/.", func(fd int, rest string) error { return fsys.Access(fd, rest, unix.X_OK) })
+	}
+	if st.User != "" && errors.Is(err, unix.EACCES) {
+		st.fail(st.User + " may be able to enter a folder that you cannot")
+	}
+	return dir, err == nil
 }

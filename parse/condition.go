@@ -11,10 +11,10 @@ import (
 )
 
 // test follows test and [. What it does not work out can go either way.
-func (st *step) test(args []string) flow {
+func (st *step) test(args []string) outcome {
 	if st.Args[0] == "[" {
 		if len(args) == 0 || args[len(args)-1] != "]" {
-			return flow{failed: st.state}
+			return outcome{failed: st.state}
 		}
 		args = args[:len(args)-1]
 	}
@@ -34,7 +34,7 @@ func (st *step) test(args []string) flow {
 	return either(st.state)
 }
 
-func (st *step) unary(op, operand string) flow {
+func (st *step) unary(op, operand string) outcome {
 	look, holds := fsys.Follow, func(fsys.Stat) bool { return true }
 	switch op {
 	case "-n", "-z":
@@ -51,7 +51,7 @@ func (st *step) unary(op, operand string) flow {
 	}
 	switch {
 	case operand == "":
-		return flow{failed: st.state}
+		return outcome{failed: st.state}
 	case st.User != "" || st.Dir == "":
 		return either(st.state)
 	}
@@ -60,16 +60,16 @@ func (st *step) unary(op, operand string) flow {
 	return decided(st.state, err == nil && holds(stat))
 }
 
-func (sh shell) testClause(s *state, clause *syntax.TestClause) flow {
-	if s.Plain {
-		return sh.lose(clause, "[[ under sh is not followed")
+func (sh shell) testClause(s *state, clause *syntax.TestClause) outcome {
+	if s.POSIX {
+		return sh.abandon(clause, "[[ under sh is not followed")
 	}
 	st := sh.step(s, clause)
 	f := st.condition(clause.X)
 	if st.state != s {
 		st.fail("an assignment inside [[ is not followed")
 	}
-	if f, stop := st.settle(true); stop {
+	if f, stop := st.stopIfUnknown(true); stop {
 		return f
 	}
 	st.record()
@@ -77,11 +77,11 @@ func (sh shell) testClause(s *state, clause *syntax.TestClause) flow {
 }
 
 // condition follows the inside of [[ ]].
-func (st *step) condition(expr syntax.TestExpr) flow {
-	var all flow
+func (st *step) condition(expr syntax.TestExpr) outcome {
+	var all outcome
 	for _, terms := range shellsyntax.Alternatives(expr) {
 		f := st.conjunction(terms)
-		all = f.or(flow{ok: all.ok})
+		all = f.or(outcome{ok: all.ok})
 		if f.failed == nil {
 			break
 		}
@@ -89,14 +89,14 @@ func (st *step) condition(expr syntax.TestExpr) flow {
 	return all
 }
 
-func (st *step) conjunction(terms []shellsyntax.Term) flow {
-	var all flow
+func (st *step) conjunction(terms []shellsyntax.Term) outcome {
+	var all outcome
 	for _, term := range terms {
 		f := st.primary(term.Expr)
 		if term.Negated {
 			f = f.not()
 		}
-		all = f.or(flow{failed: all.failed})
+		all = f.or(outcome{failed: all.failed})
 		if f.ok == nil {
 			break
 		}
@@ -104,15 +104,15 @@ func (st *step) conjunction(terms []shellsyntax.Term) flow {
 	return all
 }
 
-func (st *step) primary(expr syntax.TestExpr) flow {
+func (st *step) primary(expr syntax.TestExpr) outcome {
 	switch expr := expr.(type) {
 	case *syntax.Word:
-		return decided(st.state, st.one(expr).Text != "")
+		return decided(st.state, st.expandOne(expr).Text != "")
 	case *syntax.ParenTest:
 		return st.condition(expr.X)
 	case *syntax.UnaryTest:
 		if word, ok := expr.X.(*syntax.Word); ok && expr.Op != syntax.TsVarSet {
-			return st.unary(expr.Op.String(), st.one(word).Text)
+			return st.unary(expr.Op.String(), st.expandOne(word).Text)
 		}
 	case *syntax.BinaryTest:
 		return st.comparison(expr)
@@ -120,19 +120,19 @@ func (st *step) primary(expr syntax.TestExpr) flow {
 	return st.giveUp("this test is not followed")
 }
 
-func (st *step) comparison(expr *syntax.BinaryTest) flow {
+func (st *step) comparison(expr *syntax.BinaryTest) outcome {
 	left, isWord := expr.X.(*syntax.Word)
 	right, alsoWord := expr.Y.(*syntax.Word)
 	if !isWord || !alsoWord || expr.Op == syntax.TsReMatch {
 		return st.giveUp("this test is not followed")
 	}
-	subject := st.one(left).Text
+	subject := st.expandOne(left).Text
 	switch expr.Op {
 	case syntax.TsMatch, syntax.TsMatchShort, syntax.TsNoMatch:
 		return decided(st.state, st.matches(subject, right) == (expr.Op != syntax.TsNoMatch))
 	}
 	// Other operands may be evaluated as arithmetic, which can run a command.
-	for _, operand := range []string{subject, st.one(right).Text} {
+	for _, operand := range []string{subject, st.expandOne(right).Text} {
 		if _, err := strconv.Atoi(operand); err != nil {
 			return st.giveUp("this test is not followed")
 		}

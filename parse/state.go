@@ -22,8 +22,8 @@ type state struct {
 	user string
 	// filtered is set behind sudo, whose settings decide which variables arrive.
 	filtered bool
-	// confused is set where branches with different options or stacks meet.
-	confused bool
+	// optionsUnknown is set where branches with different options or stacks meet.
+	optionsUnknown bool
 }
 
 type options struct {
@@ -52,8 +52,8 @@ func newState(dir string, env []string) *state {
 	return s
 }
 
-// ownVariable reports whether the shell itself gives name a value.
-func ownVariable(name string) bool {
+// isShellVariable reports whether the shell itself gives name a value.
+func isShellVariable(name string) bool {
 	switch name {
 	case "?", "$", "!", "-", "0", "_", "DIRSTACK", "EPOCHREALTIME", "EPOCHSECONDS", "EUID", "FUNCNAME", "GROUPS", "HISTCMD",
 		"LINENO", "OPTERR", "OPTIND", "PIPESTATUS", "PPID", "RANDOM", "SECONDS", "SHELLOPTS", "SHLVL", "SRANDOM", "UID":
@@ -72,14 +72,14 @@ func hasDefault(name string) bool {
 	return false
 }
 
-// steers reports whether a change to name changes what later words mean or run.
-func steers(name string) bool {
+// affectsLaterCommands reports whether a change to name changes what later words mean or run.
+func affectsLaterCommands(name string) bool {
 	switch name {
 	case "BASH_ENV", "ENV", "EXECIGNORE", "GCONV_PATH", "GLOBIGNORE", "GLOBSORT", "PATH", "PROMPT_COMMAND", "PS0", "PS1", "PS4":
 		return true
 	}
 	forLinker := strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
-	return forLinker || name != "_" && ownVariable(name)
+	return forLinker || name != "_" && isShellVariable(name)
 }
 
 func (s *state) get(name string) shellword.Var {
@@ -87,7 +87,7 @@ func (s *state) get(name string) shellword.Var {
 	switch {
 	case !ok && name == "IFS":
 		return scalar(" \t\n", false)
-	case ownVariable(name), !ok && (s.filtered || hasDefault(name)):
+	case isShellVariable(name), !ok && (s.filtered || hasDefault(name)):
 		v.Unknown = true
 	}
 	return v
@@ -138,8 +138,8 @@ func (s *state) environ() []string {
 	return env
 }
 
-// bytewise reports whether the locale has one byte to a character.
-func (s *state) bytewise() bool {
+// hasByteLocale reports whether the locale has one byte to a character.
+func (s *state) hasByteLocale() bool {
 	return !text.IsUTF8Locale(s.value)
 }
 
@@ -150,7 +150,7 @@ func join(a, b *state) *state {
 	}
 	s := *a
 	differ := a.options != b.options || !slices.Equal(a.stack, b.stack)
-	s.confused = differ || a.confused || b.confused
+	s.optionsUnknown = differ || a.optionsUnknown || b.optionsUnknown
 	if a.pwd != b.pwd {
 		s.dir, s.pwd = "", ""
 	}
@@ -168,18 +168,18 @@ func join(a, b *state) *state {
 	return &s
 }
 
-// A flow holds the states after a command has succeeded and after it has failed.
-type flow struct{ ok, failed *state }
+// An outcome holds the states after a command has succeeded and after it has failed.
+type outcome struct{ ok, failed *state }
 
-func either(s *state) flow { return flow{s, s} }
+func either(s *state) outcome { return outcome{s, s} }
 
-func decided(s *state, ok bool) flow {
+func decided(s *state, ok bool) outcome {
 	if ok {
-		return flow{ok: s}
+		return outcome{ok: s}
 	}
-	return flow{failed: s}
+	return outcome{failed: s}
 }
 
-func (f flow) after() *state  { return join(f.ok, f.failed) }
-func (f flow) not() flow      { return flow{f.failed, f.ok} }
-func (f flow) or(g flow) flow { return flow{join(f.ok, g.ok), join(f.failed, g.failed)} }
+func (f outcome) after() *state        { return join(f.ok, f.failed) }
+func (f outcome) not() outcome         { return outcome{f.failed, f.ok} }
+func (f outcome) or(g outcome) outcome { return outcome{join(f.ok, g.ok), join(f.failed, g.failed)} }

@@ -52,6 +52,8 @@ func ordeals() []ordeal {
 		{"a doubling value", "a.sh", "x=ab\n" + strings.Repeat("x=$x$x\n", 100) + hazard, rule.ProtectedPath},
 		{"nested loops", "a.sh", hazard + strings.Repeat("for i in 1 2 3 4 5 6 7 8; do ", 40) + ":" + strings.Repeat("; done", 40), rule.TooComplex},
 		{"brace products", "a.sh", "rm -rf /show/ts2/" + strings.Repeat("{a,b}", 60) + "{1..999999999}", rule.ProtectedPath},
+		{"braces that nothing closes", "a.sh", hazard + strings.Repeat("for i in 1 2 3 4; do ", 5) + "rm " + strings.Repeat("{", 200) + strings.Repeat("a,", mega/4) + strings.Repeat("; done", 5), rule.TooComplex},
+		{"brackets that nothing closes", "a.sh", hazard + "rm /a/" + strings.Repeat("[[:", mega/4), rule.ProtectedPath},
 		{"a long find", "a.sh", "find /show/ts2 " + strings.Repeat(`-name a -o -name b -delete `, 500), rule.ProtectedPath},
 		{"make variables", "Makefile", numbered(15, "V%[1]d = "+strings.Repeat("$(V%[2]d) ", 9)) + "clean:\n\trm -rf $(V0)\n", rule.TooComplex},
 		{"YAML aliases", ".gitlab-ci.yml", ".a0: &a0 [rm x]\n" + numbered(9, ".a%[2]d: &a%[2]d ["+strings.Repeat("*a%[1]d, ", 9)+"]") + "job:\n  script: *a9\n", rule.TooComplex},

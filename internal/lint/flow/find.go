@@ -12,18 +12,18 @@ import (
 	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
-// A route is one way for a file to get through the tests of a find expression.
-type route struct {
+// A findFilter is one way for a file to get through the tests of a find expression.
+type findFilter struct {
 	tail      string // the pattern that the end of its path matches
 	onlyEmpty bool
 	spared    string // the patterns of the folders that it cannot be in, one a line
 }
 
-const maxRoutes = 16
+const maxFindFilters = 16
 
 // A search is one run of find.
 type search struct {
-	*path
+	*execPath
 	c                  command
 	starts             []field
 	minDepth, maxDepth int
@@ -36,14 +36,14 @@ type search struct {
 
 func (s *search) args(n *program.FindNode) []field { return s.c.args[n.Index+1:][:n.NumArgs] }
 
-func (p *path) find(c command) result {
-	from, to, expr := program.ParseFind(flats(c.args))
+func (p *execPath) find(c command) result {
+	from, to, expr := program.ParseFind(flatTexts(c.args))
 	acts := expr.First(func(n *program.FindNode) bool { return n.IsAction() && n.Op != "-prune" }) != nil
-	p.interruptible()
+	p.noteInterruptPoint()
 	if !acts && !p.captured {
 		return p.either()
 	}
-	s := &search{path: p, c: c, destructive: map[*program.FindNode]bool{}, widenedBy: map[*program.FindNode]sym.Value{}, prunes: expr.Named("-prune") != nil}
+	s := &search{execPath: p, c: c, destructive: map[*program.FindNode]bool{}, widenedBy: map[*program.FindNode]sym.Value{}, prunes: expr.Named("-prune") != nil}
 	s.minDepth, s.maxDepth = s.depthOption(expr, "-mindepth", 0), s.depthOption(expr, "-maxdepth", math.MaxInt32)
 	for _, f := range c.args[from:to] {
 		if v := p.Resolve(f.value); v.Len() > 0 {
@@ -54,12 +54,12 @@ func (p *path) find(c command) result {
 		s.starts = []field{defaultStart(c)}
 	}
 	s.after = p.state()
-	passed, _ := s.walk(expr, []route{{tail: "*"}})
+	passed, _ := s.walk(expr, []findFilter{{tail: "*"}})
 	if !acts {
-		s.act(&program.FindNode{Op: "-print"}, passed)
+		s.runAction(&program.FindNode{Op: "-print"}, passed)
 	}
 	s.checkOrder(expr)
-	return p.explore(s.after, func(q *path) result {
+	return p.explore(s.after, func(q *execPath) result {
 		if s.printed != nil {
 			q.print(sym.OneOf(s.printed, nil))
 		}
@@ -71,10 +71,10 @@ func (p *path) find(c command) result {
 func defaultStart(c command) field {
 	start := field{value: sym.Lit("."), at: c.at}
 	name := slices.IndexFunc(c.written, func(f field) bool { return strings.HasSuffix(f.flat(), c.name) })
-	if name >= 0 && name+1 < len(c.written) && c.written[name+1].gone {
-		gone := c.written[name+1]
-		why := blankName(gone.value) + " may be empty, and find then starts in the working directory"
-		start = gone.with(sym.Concat(start.value, sym.Mark(sym.Astray, sym.Cause{Name: blankName(gone.value), At: c.at, Why: why, Certain: true})))
+	if name >= 0 && name+1 < len(c.written) && c.written[name+1].vanished {
+		vanished := c.written[name+1]
+		why := blankName(vanished.value) + " may be empty, and find then starts in the working directory"
+		start = vanished.with(sym.Concat(start.value, sym.Mark(sym.Astray, sym.Cause{Name: blankName(vanished.value), At: c.at, Why: why, Certain: true})))
 	}
 	return start
 }
@@ -88,62 +88,62 @@ func (s *search) depthOption(expr *program.FindNode, name string, otherwise int)
 	return otherwise
 }
 
-// walk takes files along the given routes through an expression, left to right.
-// It returns the routes on which the expression is true, and those on which it is false.
-func (s *search) walk(n *program.FindNode, routes []route) (yes, no []route) {
-	if len(routes) == 0 || !s.spend(len(routes)) {
+// walk takes files with the given filters through an expression, left to right.
+// It returns the filters with which the expression is true, and those with which it is false.
+func (s *search) walk(n *program.FindNode, filters []findFilter) (yes, no []findFilter) {
+	if len(filters) == 0 || !s.spend(len(filters)) {
 		return nil, nil
 	}
 	switch n.Op {
 	case ",":
 		for _, operand := range n.Operands {
-			yes, no = s.walk(operand, routes)
+			yes, no = s.walk(operand, filters)
 		}
 	case "-a":
-		yes = routes
+		yes = filters
 		for _, operand := range n.Operands {
-			var failed []route
+			var failed []findFilter
 			yes, failed = s.walk(operand, yes)
-			no = addRoutes(no, failed)
+			no = addFilters(no, failed)
 		}
 	case "-o":
-		no = routes
+		no = filters
 		for _, operand := range n.Operands {
-			var passed []route
+			var passed []findFilter
 			passed, no = s.walk(operand, no)
-			yes = addRoutes(yes, passed)
+			yes = addFilters(yes, passed)
 		}
 	case "!":
-		no, yes = s.walk(n.Operands[0], routes)
+		no, yes = s.walk(n.Operands[0], filters)
 	case "-false":
-		no = routes
+		no = filters
 	default:
-		return s.primary(n, routes)
+		return s.primary(n, filters)
 	}
 	return yes, no
 }
 
-func addRoutes(routes, more []route) []route {
+func addFilters(filters, more []findFilter) []findFilter {
 	for _, r := range more {
-		if !slices.Contains(routes, r) && len(routes) < maxRoutes {
-			routes = append(slices.Clip(routes), r)
+		if !slices.Contains(filters, r) && len(filters) < maxFindFilters {
+			filters = append(slices.Clip(filters), r)
 		}
 	}
-	return routes
+	return filters
 }
 
-func (s *search) primary(n *program.FindNode, routes []route) (yes, no []route) {
+func (s *search) primary(n *program.FindNode, filters []findFilter) (yes, no []findFilter) {
 	if n.IsAction() {
-		s.act(n, routes)
+		s.runAction(n, filters)
 	}
 	if n.RunsCommand() {
-		return routes, routes
+		return filters, filters
 	}
 	if !n.IsTest() {
-		return routes, nil
+		return filters, nil
 	}
-	for _, r := range routes {
-		no = append(no, route{r.tail, r.onlyEmpty, r.spared + s.spared(n)})
+	for _, r := range filters {
+		no = append(no, findFilter{r.tail, r.onlyEmpty, r.spared + s.spared(n)})
 		r.onlyEmpty = r.onlyEmpty || n.Op == "-empty"
 		if tail := s.tail(n); tail != "" && (r.tail == "*" || strings.Contains(tail, "/")) {
 			r.tail = tail
@@ -176,7 +176,7 @@ func (s *search) tail(n *program.FindNode) string {
 		return ""
 	}
 	var text string
-	s.aside(func(q *path) {
+	s.exploreAside(func(q *execPath) {
 		v := q.Resolve(s.args(n)[0].value)
 		spelt := strings.ReplaceAll(asPattern(v, nil), sym.Hole, "...")
 		if text == "" {
@@ -196,18 +196,18 @@ func (s *search) tail(n *program.FindNode) string {
 	return strings.TrimPrefix(strings.TrimPrefix(text, "*/"), "/")
 }
 
-// found returns the path of a file that has come along one of the routes.
-func (s *search) found(start sym.Value, routes []route) sym.Value {
+// found returns the path of a file that has passed one of the filters.
+func (s *search) found(start sym.Value, filters []findFilter) sym.Value {
 	if s.maxDepth == 0 {
 		return start
 	}
 	what := &sym.Search{MinDepth: s.minDepth, MaxDepth: s.maxDepth, OnlyEmpty: true}
-	what.Spared = strings.FieldsFunc(routes[0].spared, func(r rune) bool { return r == '\n' })
-	for _, r := range routes {
+	what.Spared = strings.FieldsFunc(filters[0].spared, func(r rune) bool { return r == '\n' })
+	for _, r := range filters {
 		what.Spared = slices.DeleteFunc(what.Spared, func(glob string) bool { return !strings.Contains("\n"+r.spared, "\n"+glob+"\n") })
 		what.Tails, what.OnlyEmpty = append(what.Tails, r.tail), what.OnlyEmpty && r.onlyEmpty
 	}
-	return start.Beneath(sym.New(sym.Traits{Origin: sym.FileName, Label: what.Tails[0], Spaces: !isPackaged(start), Relative: true, Many: true, Listing: true, Search: what}))
+	return start.JoinPath(sym.New(sym.Traits{Origin: sym.FileName, Label: what.Tails[0], Spaces: !isPackaged(start), Relative: true, Many: true, Listing: true, Search: what}))
 }
 
 // isPackaged reports the folders where packagers choose the names, and avoid spaces.
@@ -215,13 +215,13 @@ func isPackaged(dir sym.Value) bool {
 	return slices.ContainsFunc([]string{"/usr/lib", "/usr/include", "/lib/"}, func(prefix string) bool { return strings.HasPrefix(dir.Flat(), prefix) })
 }
 
-func (s *search) act(n *program.FindNode, routes []route) {
-	if len(routes) == 0 {
+func (s *search) runAction(n *program.FindNode, filters []findFilter) {
+	if len(filters) == 0 {
 		return
 	}
 	before := s.targets
 	for _, start := range s.starts {
-		file := s.found(start.value, routes)
+		file := s.found(start.value, filters)
 		switch n.Op {
 		case "-delete":
 			s.report(Target{Site: s.c.site(start), Tool: "find", Path: file})

@@ -13,13 +13,17 @@ package flow
 import (
 	"errors"
 	"regexp"
+	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/rule"
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 	"github.com/rmguard/rmguard/internal/shell/shellword"
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 const (
@@ -100,18 +104,18 @@ type interpreter struct {
 	setting  Setting
 	observer Observer
 	work     *WorkLimit
-	survey   survey
+	prescan  prescan
 
-	slots    map[string]int // a variable's index in a state
-	names    []string
-	shared   map[string]sym.Value   // unknown strings that are the same wherever they are asked for
-	switches map[string]*sym.Symbol // likewise, yes-or-no questions
-	patterns map[string]*shellword.Pattern
-	regexps  map[string]*regexp.Regexp
-	exported map[string]bool
+	slots     map[string]int // a variable's index in a state
+	names     []string
+	shared    map[string]sym.Value   // unknown strings that are the same wherever they are asked for
+	questions map[string]*sym.Symbol // likewise, yes-or-no questions
+	patterns  map[string]*shellword.Pattern
+	regexps   map[string]*regexp.Regexp
+	exported  map[string]bool
 
 	functions     []*function
-	summaries     map[visit]*summary
+	summaries     map[callKey]*summary
 	handlers      []field // the code of traps
 	parsed        map[string]*shellsyntax.File
 	running       map[*shellsyntax.File]int // how many runs of each parsed string are under way
@@ -144,28 +148,28 @@ type unit struct {
 	file *shellsyntax.File
 	// offset maps an offset in the unit to one in the script. It is nil for the script.
 	offset func(int) int
-	// embedded are the pieces that the unit's stand-in characters refer to.
+	// embedded are the pieces that the unit's placeholder characters refer to.
 	embedded sym.Value
 }
 
 // Analyse reports to the observer all that a script may destroy. If it returns
 // ErrTooComplex, what it has reported is true but incomplete.
 func Analyse(file *shellsyntax.File, setting Setting, work *WorkLimit, observer Observer) error {
-	survey := surveyOf(file)
-	if !survey.destroys {
+	prescan := prescanOf(file)
+	if !prescan.destroys {
 		return nil
 	}
 	in := &interpreter{
 		scope:   scope{unit: &unit{file: file}, dialect: setting.Shell},
-		setting: setting, observer: observer, work: work, survey: survey,
-		slots: map[string]int{}, shared: map[string]sym.Value{}, switches: map[string]*sym.Symbol{},
+		setting: setting, observer: observer, work: work, prescan: prescan,
+		slots: map[string]int{}, shared: map[string]sym.Value{}, questions: map[string]*sym.Symbol{},
 		patterns: map[string]*shellword.Pattern{}, regexps: map[string]*regexp.Regexp{},
 		exported: map[string]bool{}, parsed: map[string]*shellsyntax.File{},
-		summaries: map[visit]*summary{}, running: map[*shellsyntax.File]int{},
+		summaries: map[callKey]*summary{}, running: map[*shellsyntax.File]int{},
 	}
 	in.subshell(in.initial(), func(st *state) result {
 		r := in.list(file.Stmts, st)
-		in.callTheUncalled(r)
+		in.callUnusedFunctions(r)
 		return r
 	})
 	if !in.spend(0) {
@@ -175,7 +179,7 @@ func Analyse(file *shellsyntax.File, setting Setting, work *WorkLimit, observer 
 }
 
 func (in *interpreter) initial() *state {
-	p := in.path(&state{}, &sym.Trail{})
+	p := in.newPath(&state{}, &sym.Trail{})
 	in.slot(slotOutput) // first, so that a state with nothing else is small
 	p.set(slotArgs, sym.Value{{Kind: sym.Rest}})
 	dir := sym.New(sym.Traits{Origin: sym.Start, Label: ".", Spaces: !in.setting.Lists && in.setting.Provided == nil})
@@ -214,4 +218,115 @@ func (in *interpreter) within(change func(*scope), body func() result) result {
 	r := body()
 	in.scope = outer
 	return r
+}
+
+// A prescan is what one look at a script's tree tells, before any path is followed.
+type prescan struct {
+	assigned   map[string]bool // the variables that it assigns somewhere
+	destroys   bool            // it names a destructive tool, even if only in a string
+	usesStatus bool            // it reads $?, or returns the last status
+	library    bool            // it only defines things, for others to call
+}
+
+func prescanOf(file *shellsyntax.File) prescan {
+	s := prescan{assigned: map[string]bool{}, library: !slices.ContainsFunc(file.Stmts, doesWork)}
+	look := func(text string) {
+		s.destroys = s.destroys || NamesTool(text)
+		s.usesStatus = s.usesStatus || strings.Contains(text, "$?")
+	}
+	syntax.Walk(file.File, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.Lit:
+			look(node.Value)
+			s.usesStatus = s.usesStatus || node.Value == "?"
+		case *syntax.SglQuoted:
+			look(node.Value)
+			s.destroys = s.destroys || node.Dollar && strings.Contains(node.Value, `\x`)
+		case *syntax.Word:
+			if len(node.Parts) > 1 {
+				look(joinedText(node.Parts))
+			}
+		case *syntax.Assign:
+			if node.Name != nil && !node.Naked {
+				s.assigned[node.Name.Value] = true
+			}
+		case *syntax.CallExpr:
+			if len(node.Args) == 1 {
+				name := node.Args[0].Lit()
+				s.usesStatus = s.usesStatus || name == "return" || name == "exit"
+			}
+		}
+		return true
+	})
+	return s
+}
+
+// joinedText returns the literal parts of a word without their quotes.
+func joinedText(parts []syntax.WordPart) string {
+	var b strings.Builder
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *syntax.Lit:
+			b.WriteString(part.Value)
+		case *syntax.SglQuoted:
+			b.WriteString(part.Value)
+		case *syntax.DblQuoted:
+			b.WriteString(joinedText(part.Parts))
+		}
+	}
+	return b.String()
+}
+
+// NamesTool reports whether text holds the name of a program that destroys files.
+func NamesTool(text string) bool {
+	if strings.Contains(text, `\`) {
+		return NamesTool(strings.ReplaceAll(text, `\`, "")) || NamesTool(strings.ReplaceAll(strings.ReplaceAll(text, `\n`, " "), `\`, " "))
+	}
+	for word := range strings.FieldsFuncSeq(text, func(r rune) bool { return !shellword.IsNameRune(r) }) {
+		switch tool := program.Destroyer(word); {
+		case tool == "find", tool == "git": // These are common words, and harmless without "delete" or "clean".
+		case tool != "", word == "RM", word == "delete", word == "clean":
+			return true
+		}
+	}
+	return false
+}
+
+// doesWork reports whether a top-level statement does more than define something.
+func doesWork(stmt *syntax.Stmt) bool {
+	switch cmd := stmt.Cmd.(type) {
+	case *syntax.FuncDecl, *syntax.DeclClause, *syntax.TestClause:
+		return false
+	case *syntax.CallExpr:
+		return len(cmd.Args) > 0 && !slices.Contains([]string{"set", "shopt", "source", ".", ":", "alias", "umask", "return"}, cmd.Args[0].Lit())
+	case *syntax.BinaryCmd:
+		return doesWork(cmd.Y)
+	}
+	return true
+}
+
+// similarName returns an assigned variable that name may be a misspelling of, or "".
+func (s prescan) similarName(name string) (best string) {
+	if len(name) < 4 || len(s.assigned) > 500 {
+		return ""
+	}
+	fold := func(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
+	for other := range s.assigned {
+		if nearlyEqual(fold(name), fold(other)) && (best == "" || other < best) {
+			best = other
+		}
+	}
+	return best
+}
+
+// nearlyEqual allows one letter added, dropped or changed, or two swapped. It measures only
+// the part that differs, since that takes quadratic time and a script's names may be of any length.
+func nearlyEqual(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return max(len(a), len(b)) <= 2 && text.EditDistance(a, b) <= 1
 }

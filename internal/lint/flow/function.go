@@ -42,7 +42,7 @@ func (c *call) inSubshell() *call {
 	return &call{at: c.at, subshell: true}
 }
 
-// makeLocal reports whether a declaration makes a new variable.
+// makeLocal makes a variable local to the call, and reports false outside any.
 func (c *call) makeLocal(name string) bool {
 	if c != nil && !slices.Contains(c.locals, name) {
 		c.locals = append(c.locals, name)
@@ -63,26 +63,20 @@ func (in *interpreter) define(decl *syntax.FuncDecl, st *state) *state {
 	return in.rebind(st, slotFunction+decl.Name.Value, &index)
 }
 
-func (p *path) function(name string) *function {
+func (p *execPath) function(name string) *function {
 	if n, ok := p.index(slotFunction + name); ok {
 		return p.functions[n]
 	}
 	return nil
 }
 
-func (p *path) exportFunction(name string) {
-	if f := p.function(name); f != nil {
-		f.exported = true
-	}
-}
-
-func (p *path) invoke(f *function, at int, args array) result {
+func (p *execPath) invoke(f *function, at int, args array) result {
 	if f.running >= maxRecursion || p.depth >= maxCallDepth {
 		return p.tooDeep(f.running > 0)
 	}
-	key := visit{f, at, args.value().Flat()}
-	if s := p.summaries[key]; s.suffices(p.work) {
-		return p.recall(s)
+	key := callKey{f, at, args.value().Flat()}
+	if s := p.summaries[key]; s.isReusable(p.work) {
+		return p.applySummary(s)
 	}
 	entry, spent := p.from, p.work.spent
 	p.set(slotArgs, args.value())
@@ -94,7 +88,7 @@ func (p *path) invoke(f *function, at int, args array) result {
 			if p.peek(st, slotTrap+onReturn) == p.peek(entry, slotTrap+onReturn) {
 				return st
 			}
-			return p.explore(st, func(q *path) result { return result{ok: q.fire(onReturn)} }).ok
+			return p.explore(st, func(q *execPath) result { return result{ok: q.runTrap(onReturn)} }).ok
 		})
 	})
 	f.running, p.depth = f.running-1, p.depth-1
@@ -105,7 +99,7 @@ func (p *path) invoke(f *function, at int, args array) result {
 
 // tooDeep stands in for a call that is not followed. If it is recursive, its body
 // has been seen already; if not, something would go unchecked.
-func (p *path) tooDeep(recursive bool) result {
+func (p *execPath) tooDeep(recursive bool) result {
 	if !recursive {
 		p.spend(maxSteps)
 	}
@@ -113,24 +107,24 @@ func (p *path) tooDeep(recursive bool) result {
 	return p.either()
 }
 
-// callTheUncalled follows the functions that only code we cannot see would call:
+// callUnusedFunctions follows the functions that only code we cannot see would call:
 // those of a library, exported ones, and those that a computed name may select.
-func (in *interpreter) callTheUncalled(end result) {
+func (in *interpreter) callUnusedFunctions(end result) {
 	st := in.dispatcher
 	if st == nil {
 		st = in.merge(end)
 	}
 	// A helper is best judged by the arguments that its callers pass, and is usually defined first.
 	for _, f := range slices.Backward(slices.Clone(in.functions)) {
-		reachable := in.survey.library || in.dispatcher != nil || f.exported
+		reachable := in.prescan.library || in.dispatcher != nil || f.exported
 		if reachable && !f.called {
-			in.explore(st, func(p *path) result { return p.invoke(f, -1, array{open: true}) })
+			in.explore(st, func(p *execPath) result { return p.invoke(f, -1, array{open: true}) })
 		}
 	}
 }
 
-// leave carries out return and exit.
-func (p *path) leave(c command) result {
+// exitOrReturn carries out return and exit.
+func (p *execPath) exitOrReturn(c command) result {
 	status := p.get(slotStatus)
 	if len(c.args) > 0 {
 		status = c.args[0].value
@@ -146,12 +140,72 @@ func (p *path) leave(c command) result {
 	case c.name == "exit" || p.call != nil && p.call.subshell:
 		p.exit(r)
 	case p.call != nil:
-		p.call.succeeded, p.call.failed = p.gather(p.call.succeeded, r.ok), p.gather(p.call.failed, r.fail)
-	case p.dialect == "bash" && !p.survey.library:
+		p.call.succeeded, p.call.failed = p.collect(p.call.succeeded, r.ok), p.collect(p.call.failed, r.fail)
+	case p.dialect == "bash" && !p.prescan.library:
 		// Outside a function bash complains and carries on.
 		return p.fail()
 	default:
 		p.exit(r)
 	}
 	return result{}
+}
+
+// Following every call anew takes time exponential in the depth of the calls. So once a
+// script has proved large, a costly call that has been followed is replaced by its summary.
+const (
+	exactSteps = 100_000 // until this much work is done, every call is followed
+	cheapCall  = 500     // calls up to this cost, such as those of guards, always are
+)
+
+// A callKey is a call of a function from one place, with the same known text in its arguments.
+type callKey struct {
+	function *function
+	at       int
+	args     string
+}
+
+// A summary is what such a call was seen to do.
+type summary struct {
+	cost            int
+	succeeds, fails bool
+	assigns         []string
+}
+
+func (s *summary) isReusable(b *WorkLimit) bool {
+	return s != nil && s.cost > cheapCall && b.spent > exactSteps
+}
+
+func (in *interpreter) summarise(key callKey, entry *state, r result, cost int) {
+	if cost <= cheapCall {
+		return
+	}
+	s := &summary{cost: cost, succeeds: r.ok != nil, fails: r.fail != nil}
+	for _, st := range []*state{r.ok, r.fail} {
+		for slot := 0; st != nil && slot < len(st.vars); slot++ {
+			name := in.names[slot]
+			ordinary := isVariable(name) && name != "PWD" && name != "IFS"
+			if ordinary && st.vars[slot] != entry.at(slot) {
+				s.assigns = append(s.assigns, name)
+			}
+		}
+	}
+	slices.Sort(s.assigns)
+	s.assigns = slices.Compact(s.assigns)
+	in.summaries[key] = s
+}
+
+// applySummary gives what the call assigns harmless values, so that the shortcut raises no false alarm.
+func (p *execPath) applySummary(s *summary) (r result) {
+	p.spend(len(s.assigns))
+	for _, name := range s.assigns {
+		p.set(name, anyString("$"+name))
+	}
+	p.print(anyString("..."))
+	if s.succeeds {
+		r.ok = p.state()
+	}
+	if s.fails {
+		r.fail = p.state()
+	}
+	return r
 }

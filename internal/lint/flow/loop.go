@@ -22,8 +22,8 @@ type loop struct {
 	broken, continued []*state
 }
 
-// looping runs a loop, whose steps return the states in which it ends by itself.
-func (in *interpreter) looping(steps func() []*state) result {
+// inLoop runs a loop, whose steps return the states in which it ends by itself.
+func (in *interpreter) inLoop(steps func() []*state) result {
 	l := &loop{outer: in.loop}
 	return in.within(func(s *scope) { s.loop = l }, func() result {
 		ended := steps()
@@ -32,8 +32,8 @@ func (in *interpreter) looping(steps func() []*state) result {
 	})
 }
 
-// round runs a loop's body once.
-func (in *interpreter) round(body []*syntax.Stmt, st *state) *state {
+// iteration runs a loop's body once.
+func (in *interpreter) iteration(body []*syntax.Stmt, st *state) *state {
 	r := in.list(body, st)
 	st = in.join(append(in.loop.continued, r.ok, r.fail)...)
 	in.loop.continued = nil
@@ -80,28 +80,28 @@ func (in *interpreter) while(clause *syntax.WhileClause, st *state) result {
 		}
 		return c
 	}
-	return in.looping(func() []*state {
-		return in.repeat(st, cond, func(st *state) *state { return in.loosen(st, in.round(clause.Do, st), clause.Do) })
+	return in.inLoop(func() []*state {
+		return in.repeat(st, cond, func(st *state) *state { return in.widenOptionVariables(st, in.iteration(clause.Do, st), clause.Do) })
 	})
 }
 
-// loosen lets the variables that one round of a loop over options has set vary
+// widenOptionVariables lets the variables that one round of a loop over options has set vary
 // freely. Else no path could have set more options than there are rounds.
-func (in *interpreter) loosen(before, after *state, body []*syntax.Stmt) *state {
-	if after == nil || !selects(body) || in.hasKnownArguments(before) {
+func (in *interpreter) widenOptionVariables(before, after *state, body []*syntax.Stmt) *state {
+	if after == nil || !hasMultiwayBranch(body) || in.hasKnownArguments(before) {
 		return after
 	}
 	for slot, v := range after.vars {
 		if name := in.names[slot]; v != nil && v != before.at(slot) && isVariable(name) {
-			free := v.Untied()
+			free := v.Uncorrelated()
 			after = in.rebind(after, name, &free)
 		}
 	}
 	return after
 }
 
-// selects reports whether a loop's body picks one of several branches.
-func selects(body []*syntax.Stmt) bool {
+// hasMultiwayBranch reports whether a loop's body picks one of several branches.
+func hasMultiwayBranch(body []*syntax.Stmt) bool {
 	for _, stmt := range body {
 		switch cmd := stmt.Cmd.(type) {
 		case *syntax.CaseClause:
@@ -121,12 +121,12 @@ func (in *interpreter) forLoop(clause *syntax.ForClause, st *state) result {
 		return in.forWords(clause, head, st)
 	case *syntax.CStyleLoop:
 		evaluate := func(expr syntax.ArithmExpr, st *state) result {
-			return in.explore(st, func(p *path) result { return p.finish(expr == nil || p.isTrue(expr)) })
+			return in.explore(st, func(p *execPath) result { return p.finish(expr == nil || p.decideTrue(expr)) })
 		}
-		return in.looping(func() []*state {
+		return in.inLoop(func() []*state {
 			return in.repeat(in.merge(evaluate(head.Init, st)),
 				func(st *state) result { return evaluate(head.Cond, st) },
-				func(st *state) *state { return in.merge(evaluate(head.Post, in.round(clause.Do, st))) })
+				func(st *state) *state { return in.merge(evaluate(head.Post, in.iteration(clause.Do, st))) })
 		})
 	}
 	return result{ok: st}
@@ -137,7 +137,7 @@ func (in *interpreter) forLoop(clause *syntax.ForClause, st *state) result {
 func (in *interpreter) forWords(clause *syntax.ForClause, head *syntax.WordIter, st *state) result {
 	slot := func(n int) string { return "-for " + strconv.Itoa(n) }
 	entry, most := st, 0
-	st = in.explore(st, func(p *path) result {
+	st = in.explore(st, func(p *execPath) result {
 		values := p.loopValues(clause, head)
 		for n, v := range values {
 			p.set(slot(n), item("", v))
@@ -158,24 +158,24 @@ func (in *interpreter) forWords(clause *syntax.ForClause, head *syntax.WordIter,
 	for n := range words {
 		st = in.rebind(st, slot(n), in.peek(entry, slot(n)))
 	}
-	return in.looping(func() (ended []*state) {
+	return in.inLoop(func() (ended []*state) {
 		for _, word := range words {
-			next := in.explore(st, func(p *path) result {
+			next := in.explore(st, func(p *execPath) result {
 				a := p.array(word)
 				if len(a.values) > 0 {
 					p.set(head.Name.Value, a.values[0])
 				}
 				return p.finish(len(a.values) > 0)
 			})
-			ended, st = append(ended, next.fail), in.loosen(next.ok, in.round(clause.Do, next.ok), clause.Do)
+			ended, st = append(ended, next.fail), in.widenOptionVariables(next.ok, in.iteration(clause.Do, next.ok), clause.Do)
 		}
 		return append(ended, st)
 	})
 }
 
 // loopValues returns the value of a for loop's variable in each round.
-func (p *path) loopValues(clause *syntax.ForClause, head *syntax.WordIter) (values []sym.Value) {
-	fields := listed(present(p.fields(head.Items...)))
+func (p *execPath) loopValues(clause *syntax.ForClause, head *syntax.WordIter) (values []sym.Value) {
+	fields := asListItems(withoutVanished(p.fields(head.Items...)))
 	if !head.InPos.IsValid() {
 		args := p.array(p.get(slotArgs))
 		for _, v := range args.values {
@@ -188,13 +188,13 @@ func (p *path) loopValues(clause *syntax.ForClause, head *syntax.WordIter) (valu
 	for _, f := range fields {
 		switch {
 		case f.rest > 0:
-			if p.maybe() {
+			if p.forkBool() {
 				values = append(values, p.argument(f.rest), p.argument(f.rest+1))
 			}
-		case !isMany(f.value):
+		case !standsForMany(f.value):
 			values = append(values, f.value)
-		case !p.option("nullglob") || p.maybe():
-			values = append(values, f.value.Another(), f.value.Another())
+		case !p.option("nullglob") || p.forkBool():
+			values = append(values, f.value.NextMember(), f.value.NextMember())
 		}
 	}
 	if clause.Select && len(values) > 0 {
@@ -211,25 +211,25 @@ func (p *path) loopValues(clause *syntax.ForClause, head *syntax.WordIter) (valu
 	return groups
 }
 
-// jump carries out break and continue.
-func (p *path) jump(c command) result {
+// breakOrContinue carries out break and continue.
+func (p *execPath) breakOrContinue(c command) result {
 	l := p.loop
 	if l == nil {
 		return p.succeed()
 	}
-	for n := p.repetitions(c); n > 1 && l.outer != nil; n-- {
+	for n := p.countArgument(c); n > 1 && l.outer != nil; n-- {
 		l = l.outer
 	}
 	if c.name == "break" {
-		l.broken = p.gather(l.broken, p.state())
+		l.broken = p.collect(l.broken, p.state())
 	} else {
-		l.continued = p.gather(l.continued, p.state())
+		l.continued = p.collect(l.continued, p.state())
 	}
 	return result{}
 }
 
-// repetitions returns the number that shift, break and continue take, which is 1 unless known.
-func (p *path) repetitions(c command) int {
+// countArgument returns the number that shift, break and continue take, which is 1 unless known.
+func (p *execPath) countArgument(c command) int {
 	if len(c.args) > 0 {
 		if n, err := strconv.ParseInt(p.text(c.args[0].value), 10, 16); err == nil && n >= 0 {
 			return int(n)

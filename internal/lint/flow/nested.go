@@ -13,12 +13,12 @@ import (
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
-// firstStandIn starts a private-use range. In code that is built from values, these
+// firstPlaceholder starts a private-use range. In code that is built from values, these
 // characters take the place of the pieces that are not text.
-const firstStandIn rune = 0xF0000
+const firstPlaceholder rune = 0xF0000
 
 // parse reads a value as code. It returns nil, with a note if that matters, when it cannot.
-func (p *path) parse(f field) *unit {
+func (p *execPath) parse(f field) *unit {
 	type anchor struct{ inner, outer int }
 	var (
 		code    strings.Builder
@@ -28,7 +28,7 @@ func (p *path) parse(f field) *unit {
 	)
 	for _, piece := range p.Resolve(f.value) {
 		if piece.Kind != sym.Text {
-			code.WriteRune(firstStandIn + rune(len(u.embedded)))
+			code.WriteRune(firstPlaceholder + rune(len(u.embedded)))
 			u.embedded = append(u.embedded, piece)
 			continue
 		}
@@ -68,7 +68,7 @@ func (p *path) parse(f field) *unit {
 // inUnit runs a unit's statements.
 func (in *interpreter) inUnit(u *unit, st *state) result {
 	if in.running[u.file] >= maxRecursion || in.depth >= maxCallDepth {
-		return in.explore(st, func(p *path) result { return p.tooDeep(in.running[u.file] > 0) })
+		return in.explore(st, func(p *execPath) result { return p.tooDeep(in.running[u.file] > 0) })
 	}
 	in.running[u.file]++
 	in.depth++
@@ -77,7 +77,7 @@ func (in *interpreter) inUnit(u *unit, st *state) result {
 }
 
 // evaluate runs a value as code in this shell.
-func (p *path) evaluate(f field) result {
+func (p *execPath) evaluate(f field) result {
 	if u := p.parse(f); u != nil {
 		return p.inUnit(u, p.state())
 	}
@@ -86,12 +86,12 @@ func (p *path) evaluate(f field) result {
 
 // stdinCode returns the standard input as code, which lies after the command
 // in a here-document and before it in a pipeline.
-func (p *path) stdinCode(c command) field {
-	return spanning(p.Resolve(p.stdin), c.at, p.stdinFrom, p.stdinTo)
+func (p *execPath) stdinCode(c command) field {
+	return codeField(p.Resolve(p.stdin), c.at, p.stdinFrom, p.stdinTo)
 }
 
-// spanning makes a field of code that is run at one offset, and reaches over its text that is written between two others.
-func spanning(code sym.Value, at, from, to int) field {
+// codeField makes a field of code that is run at one offset, and reaches over its text that is written between two others.
+func codeField(code sym.Value, at, from, to int) field {
 	f := field{value: code, at: at, end: at}
 	for _, piece := range code {
 		if piece.Kind == sym.Text && piece.At > from && piece.At <= to {
@@ -110,16 +110,16 @@ type child struct {
 	dir     sym.Value
 }
 
-func (p *path) spawn(c command, ch child) result {
+func (p *execPath) spawn(c command, ch child) result {
 	u := p.parse(ch.code)
 	if u == nil {
 		return p.external(c)
 	}
-	p.interruptible()
+	p.noteInterruptPoint()
 	change := func(s *scope) { s.call, s.tested, s.dialect = nil, false, ch.dialect }
 	return p.within(change, func() result {
 		return p.subshell(p.state(), func(st *state) result {
-			q := p.path(p.inheritance(c, st), p.Trail)
+			q := p.newPath(p.childState(c, st), p.Trail)
 			if ch.dir != nil {
 				q.set("PWD", ch.dir)
 			}
@@ -134,7 +134,7 @@ func (p *path) spawn(c command, ch child) result {
 	})
 }
 
-func (in *interpreter) inheritance(c command, st *state) *state {
+func (in *interpreter) childState(c command, st *state) *state {
 	vars := slices.Clone(st.vars)
 	in.spend(len(vars) / 8)
 	for slot, v := range vars {
@@ -159,8 +159,8 @@ func (in *interpreter) isInherited(c command, slot string) bool {
 }
 
 // shellCommand runs sh -c CODE, and sh with code on its standard input.
-func (p *path) shellCommand(c command) result {
-	call, _ := wrapper.ShellOf(append([]string{c.name}, flats(c.args)...))
+func (p *execPath) shellCommand(c command) result {
+	call, _ := wrapper.ShellOf(append([]string{c.name}, flatTexts(c.args)...))
 	ch := child{dialect: c.name, options: call.Options}
 	switch {
 	case slices.Contains(call.Options, "-n"):
@@ -183,7 +183,7 @@ func (p *path) shellCommand(c command) result {
 	return p.spawnOnStdin(c, ch)
 }
 
-func (p *path) spawnOnStdin(c command, ch child) result {
+func (p *execPath) spawnOnStdin(c command, ch child) result {
 	if p.stdin == nil {
 		return p.external(c)
 	}
@@ -193,7 +193,7 @@ func (p *path) spawnOnStdin(c command, ch child) result {
 
 // remoteShell runs the code given to su, ssh or at. Shared trees have the same
 // paths on every host, so the same policy judges it.
-func (p *path) remoteShell(c command) result {
+func (p *execPath) remoteShell(c command) result {
 	ch := child{dialect: "bash"}
 	var words []field
 	switch c.name {
@@ -209,7 +209,7 @@ func (p *path) remoteShell(c command) result {
 		if code, ok := c.valueOf("-c", "--command"); ok {
 			words = []field{code}
 		}
-		if c.has("-l", "--login") || slices.Contains(flats(c.args), "-") {
+		if c.has("-l", "--login") || slices.Contains(flatTexts(c.args), "-") {
 			c.bare, ch.dir = true, p.get("HOME")
 		}
 	}
@@ -218,4 +218,100 @@ func (p *path) remoteShell(c command) result {
 	}
 	ch.code = joined(words)
 	return p.spawn(c, ch)
+}
+
+// xargs runs the command in words with the standard input as further arguments.
+func (p *execPath) xargs(c command, call wrapper.Call, words []field) result {
+	input := p.stdin
+	if input == nil || call.InputFile {
+		input = listing(sym.Input, false)
+	}
+	whole := call.Delimited || call.Replace != ""
+	separators := "\n" + nul
+	if !whole {
+		separators += " \t"
+	}
+	var items []field
+	for _, v := range p.records(input, separators) {
+		if v.Len() == 0 {
+			continue
+		}
+		if !whole && slices.ContainsFunc(v, func(piece sym.Piece) bool { return piece.Kind == sym.Unknown && p.mayHoldSpace(piece.Sym) }) {
+			v = sym.Concat(v, sym.Mark(sym.Split, sym.Cause{Name: "xargs", At: c.at, List: true, Names: true}))
+		}
+		items = append(items, words[call.Xargs].with(v))
+	}
+	if len(items) == 0 {
+		return p.succeed()
+	}
+	template := words[call.Start:]
+	return p.within(func(s *scope) { s.stdin = nil }, func() result {
+		if call.Replace == "" {
+			all := slices.Concat(template, items)
+			return p.run(c, all, all, false)
+		}
+		st := p.state()
+		for _, item := range items {
+			st = p.forEach(c, st, template, call.Replace, item.value)
+		}
+		return result{st, st}
+	})
+}
+
+// forEach runs a command with a name in place of a token, as xargs -I and find -exec
+// do. If the name stands for many, the command is run for two.
+func (in *interpreter) forEach(c command, st *state, template []field, token string, name sym.Value) *state {
+	if in.depth >= maxCallDepth {
+		return st
+	}
+	in.depth++
+	defer func() { in.depth-- }()
+	for round := 0; round < 1 || round < rounds && standsForMany(name); round++ {
+		words, one := slices.Clone(template), name.NextMember()
+		for i, f := range words {
+			if strings.Contains(f.flat(), token) {
+				words[i] = f.with(replaceToken(f.value, token, one))
+			}
+		}
+		st = in.merge(in.explore(st, func(p *execPath) result { return p.dispatch(c, words, false) }))
+	}
+	return st
+}
+
+func replaceToken(v sym.Value, token string, name sym.Value) (out sym.Value) {
+	flat, done := v.Flat(), 0
+	for range maxUnrolled {
+		i := strings.Index(flat[done:], token)
+		if i < 0 {
+			break
+		}
+		out, done = sym.Concat(out, v.Slice(done, done+i), name), done+i+len(token)
+	}
+	return append(out, v.Slice(done, len(flat))...)
+}
+
+// parallel runs GNU parallel, which takes whole lines or the words after :::.
+func (p *execPath) parallel(c command) result {
+	start := slices.IndexFunc(c.args, func(f field) bool { return NamesTool(f.flat()) || p.function(f.flat()) != nil })
+	if start < 0 {
+		return p.external(c)
+	}
+	template := c.args[start:]
+	var names []sym.Value
+	if i := slices.Index(flatTexts(template), ":::"); i >= 0 {
+		template, names = template[:i], arrayOf(template[i+1:]).values
+	} else if p.stdin != nil {
+		names = p.records(p.stdin, "\n"+nul)
+	}
+	// The words are given to a shell, with each name quoted.
+	code := joined(template)
+	if !strings.Contains(code.flat(), "{}") {
+		code.value = sym.Concat(code.value, sym.Lit(" {}"))
+	}
+	for _, name := range names {
+		p.exploreAside(func(q *execPath) {
+			q.spawn(c, child{code: code.with(replaceToken(code.value, "{}", shellQuoted(name.NextMember()))), dialect: "bash"})
+		})
+	}
+	return p.either()
 }

@@ -6,6 +6,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
+	"github.com/rmguard/rmguard/internal/shell/shellword"
 )
 
 // list runs statements one after another.
@@ -46,14 +47,14 @@ func (in *interpreter) stmt(stmt *syntax.Stmt, st *state) result {
 			r.fail = in.errExit(r.fail)
 		}
 	}
-	if !in.survey.usesStatus {
+	if !in.prescan.usesStatus {
 		return r
 	}
-	return result{in.stamp(r.ok, true), in.stamp(r.fail, false)}
+	return result{in.setStatus(r.ok, true), in.setStatus(r.fail, false)}
 }
 
-// stamp sets $?.
-func (in *interpreter) stamp(st *state, ok bool) *state {
+// setStatus sets $?.
+func (in *interpreter) setStatus(st *state, ok bool) *state {
 	status := sym.Lit("0")
 	if !ok {
 		status = number(true)
@@ -78,11 +79,11 @@ func (in *interpreter) errExit(failed *state) *state {
 	if in.tested || !in.hasAny(failed, slotOption+"errexit", slotTrap+onError) {
 		return failed
 	}
-	return in.explore(failed, func(p *path) result {
+	return in.explore(failed, func(p *execPath) result {
 		stops := p.option("errexit")
 		after := p.state()
 		if p.call == nil || stops || p.option("errtrace") {
-			after = p.fire(onError)
+			after = p.runTrap(onError)
 		}
 		if !stops {
 			return result{fail: after}
@@ -95,15 +96,15 @@ func (in *interpreter) errExit(failed *state) *state {
 func (in *interpreter) command(cmd syntax.Command, st *state) result {
 	switch cmd := cmd.(type) {
 	case *syntax.CallExpr:
-		return in.explore(st, func(p *path) result { return p.simple(cmd) })
+		return in.explore(st, func(p *execPath) result { return p.simple(cmd) })
 	case *syntax.DeclClause:
-		return in.explore(st, func(p *path) result { return p.declare(cmd.Variant.Value, cmd.Args) })
+		return in.explore(st, func(p *execPath) result { return p.declare(cmd.Variant.Value, cmd.Args) })
 	case *syntax.TestClause:
 		return in.conditional(cmd.X, st)
 	case *syntax.ArithmCmd:
-		return in.explore(st, func(p *path) result { return p.finish(p.isTrue(cmd.X)) })
+		return in.explore(st, func(p *execPath) result { return p.finish(p.decideTrue(cmd.X)) })
 	case *syntax.LetClause:
-		return in.explore(st, func(p *path) result {
+		return in.explore(st, func(p *execPath) result {
 			for _, expr := range cmd.Exprs {
 				p.arithmetic(expr)
 			}
@@ -161,7 +162,7 @@ func (in *interpreter) cases(clause *syntax.CaseClause, st *state) result {
 	const subject = "-case"
 	entry := st
 	var expanded []string
-	st = in.explore(st, func(p *path) result {
+	st = in.explore(st, func(p *execPath) result {
 		p.set(subject, p.word(clause.Word))
 		expanded = p.expanded
 		return p.succeed()
@@ -171,9 +172,9 @@ func (in *interpreter) cases(clause *syntax.CaseClause, st *state) result {
 	for _, item := range clause.Items {
 		matched := []*state{fallen}
 		for _, w := range item.Patterns {
-			r := in.explore(st, func(p *path) result {
+			r := in.explore(st, func(p *execPath) result {
 				p.expanded = slices.Concat(expanded, []string{subject})
-				return p.conclude(p.matches(p.get(subject), w))
+				return p.finishTest(p.decideMatch(p.get(subject), w))
 			})
 			matched, st = append(matched, r.ok), r.fail
 		}
@@ -189,4 +190,85 @@ func (in *interpreter) cases(clause *syntax.CaseClause, st *state) result {
 		}
 	}
 	return in.joinResults(append(results, in.restore(result{ok: in.join(st, fallen)}, entry, subject))...)
+}
+
+// redirected runs a statement with its input and output where its redirections put them.
+func (in *interpreter) redirected(stmt *syntax.Stmt, st *state) result {
+	if len(stmt.Redirs) == 0 {
+		return in.command(stmt.Cmd, st)
+	}
+	const input = "-stdin"
+	entry, reads, writes := st, slices.ContainsFunc(stmt.Redirs, isInput), slices.ContainsFunc(stmt.Redirs, isOutput)
+	st = in.explore(st, func(p *execPath) result {
+		for _, r := range stmt.Redirs {
+			switch {
+			case isInput(r):
+				p.set(input, p.input(r))
+			case p.writes && isOutput(r):
+				p.forget(slotFile + p.keyOf(p.word(r.Word)))
+			default:
+				p.expandForEffects(r.Word, r.Hdoc)
+			}
+		}
+		return p.succeed()
+	}).ok
+	if st == nil {
+		return result{}
+	}
+	return in.within(func(s *scope) {
+		s.captured = s.captured && !writes
+		if reads {
+			s.stdin, s.stdinIn = *in.peek(st, input), s.loop
+			if len(s.stdin) == 0 {
+				s.stdin = nil
+			}
+			s.stdinFrom, s.stdinTo = in.at(stmt.Pos()), in.redirectionsEnd(stmt)
+		}
+	}, func() result {
+		st = in.rebind(st, input, in.peek(entry, input))
+		if stmt.Cmd == nil && reads { // $(<file)
+			return in.explore(st, func(p *execPath) result { return p.filter(command{name: "cat"}) })
+		}
+		if name := savedTo(stmt); name != nil {
+			return in.runSavingOutput(name, st, func(st *state) result { return in.command(stmt.Cmd, st) })
+		}
+		return in.command(stmt.Cmd, st)
+	})
+}
+
+// redirectionsEnd returns where a statement's redirections end, here-documents included.
+func (in *interpreter) redirectionsEnd(stmt *syntax.Stmt) (end int) {
+	for _, r := range stmt.Redirs {
+		end = max(end, in.at(r.End()))
+	}
+	return end
+}
+
+func isInput(r *syntax.Redirect) bool {
+	return slices.Contains([]syntax.RedirOperator{syntax.RdrIn, syntax.Hdoc, syntax.DashHdoc, syntax.WordHdoc}, r.Op)
+}
+
+func isOutput(r *syntax.Redirect) bool {
+	ofStdout := r.N == nil || r.N.Value == "1"
+	return ofStdout && !isInput(r) && r.Op != syntax.DplIn
+}
+
+// input returns what a redirection supplies, or nil if that is not known.
+func (p *execPath) input(r *syntax.Redirect) sym.Value {
+	switch {
+	case r.Op == syntax.WordHdoc:
+		return sym.Concat(p.word(r.Word), sym.Lit("\n"))
+	case r.Op != syntax.RdrIn && r.Hdoc == nil:
+		return sym.Lit("")
+	case r.Op != syntax.RdrIn && (r.Word.Lit() == "" || r.Word.Lit()[0] == '\\'):
+		return joinSegments(p.addText(nil, joinedText(r.Hdoc.Parts), int(r.Hdoc.Pos().Offset()), true))
+	case r.Op != syntax.RdrIn:
+		return joinSegments(p.segments(nil, r.Hdoc.Parts, shellword.HereDocument))
+	}
+	if process, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok {
+		return p.output(process.Stmts)
+	}
+	name := p.word(r.Word)
+	p.noteUse(name)
+	return p.contentsOf(name)
 }

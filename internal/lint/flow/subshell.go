@@ -1,6 +1,10 @@
 package flow
 
 import (
+	"slices"
+	"strconv"
+	"strings"
+
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/sym"
@@ -19,7 +23,7 @@ type shell struct {
 func (in *interpreter) exit(r result) {
 	r = r.each(func(st *state) *state {
 		if in.peek(st, slotTrap+onExit) != nil {
-			in.shell.trapped = in.gather(in.shell.trapped, in.stamp(st, st == r.ok))
+			in.shell.trapped = in.collect(in.shell.trapped, in.setStatus(st, st == r.ok))
 		}
 		return in.rebind(&state{facts: st.facts}, slotOutput, in.peek(st, slotOutput))
 	})
@@ -28,8 +32,8 @@ func (in *interpreter) exit(r result) {
 	}
 }
 
-// gather adds a state to some that will be joined, and joins them early if they are many.
-func (in *interpreter) gather(states []*state, st *state) []*state {
+// collect adds a state to some that will be joined, and joins them early if they are many.
+func (in *interpreter) collect(states []*state, st *state) []*state {
 	if len(states) == sym.MaxAlternatives {
 		states = []*state{in.join(states...)}
 	}
@@ -82,14 +86,14 @@ func (in *interpreter) parenthesised(cmd *syntax.Subshell, st *state) result {
 }
 
 // print adds to the standard output, if anything reads it.
-func (p *path) print(v sym.Value) {
+func (p *execPath) print(v sym.Value) {
 	if p.captured {
 		p.set(slotOutput, sym.Concat(p.get(slotOutput), v))
 	}
 }
 
 // capture runs statements in a subshell whose output ends up in slotOutput.
-func (p *path) capture(stmts []*syntax.Stmt, substitution bool) result {
+func (p *execPath) capture(stmts []*syntax.Stmt, substitution bool) result {
 	st := p.rebind(p.state(), slotOutput, nil)
 	if substitution && p.dialect == "bash" && !p.hasAny(st, slotOption+"inherit_errexit", slotOption+"posix") {
 		st = p.rebind(st, slotOption+"errexit", nil)
@@ -106,12 +110,12 @@ type outcome struct {
 	failed bool
 }
 
-func (p *path) outcome(stmts []*syntax.Stmt, substitution bool) outcome {
+func (p *execPath) outcome(stmts []*syntax.Stmt, substitution bool) outcome {
 	o, ok := sym.Pick(p.Trail, func() (outcomes []outcome) {
 		r := p.capture(stmts, substitution)
 		for i, st := range []*state{r.ok, r.fail} {
 			if st != nil {
-				outcomes = append(outcomes, outcome{p.path(st, nil).get(slotOutput), st.facts, i == 1})
+				outcomes = append(outcomes, outcome{p.newPath(st, nil).get(slotOutput), st.facts, i == 1})
 			}
 		}
 		return outcomes
@@ -125,7 +129,7 @@ func (p *path) outcome(stmts []*syntax.Stmt, substitution bool) outcome {
 }
 
 // output returns what statements print, as for <(...).
-func (p *path) output(stmts []*syntax.Stmt) sym.Value {
+func (p *execPath) output(stmts []*syntax.Stmt) sym.Value {
 	return stream(p.outcome(stmts, false).output)
 }
 
@@ -138,7 +142,7 @@ func stream(output sym.Value) sym.Value {
 }
 
 // substitute expands $(...).
-func (p *path) substitute(cs *syntax.CmdSubst, spelling string) sym.Value {
+func (p *execPath) substitute(cs *syntax.CmdSubst, spelling string) sym.Value {
 	o := p.outcome(cs.Stmts, true)
 	p.substitutionFailed = o.failed
 	v := p.Resolve(o.output).TrimRight("\n")
@@ -153,25 +157,97 @@ func (p *path) substitute(cs *syntax.CmdSubst, spelling string) sym.Value {
 
 // pipe runs both sides of a pipe, each in a subshell.
 func (in *interpreter) pipe(cmd *syntax.BinaryCmd, st *state) result {
-	start := in.path(st, nil)
+	start := in.newPath(st, nil)
 	left := start.capture([]*syntax.Stmt{cmd.X}, false)
 	right := func(from *state) result {
 		if from == nil {
 			return result{}
 		}
-		stdin := stream(in.path(from, nil).get(slotOutput))
+		stdin := stream(in.newPath(from, nil).get(slotOutput))
 		from = in.rebind(from, slotOutput, in.peek(st, slotOutput))
 		return in.within(func(s *scope) {
-			s.stdin, s.stdinIn, s.stdinFrom, s.stdinTo = stdin, nil, in.at(cmd.X.Pos()), max(in.extent(cmd.X), in.at(cmd.OpPos))
+			s.stdin, s.stdinIn, s.stdinFrom, s.stdinTo = stdin, nil, in.at(cmd.X.Pos()), max(in.redirectionsEnd(cmd.X), in.at(cmd.OpPos))
 		}, func() result {
-			if in.dialect == "zsh" || in.dialect == "ksh" || in.surely(from, "lastpipe") {
+			if in.dialect == "zsh" || in.dialect == "ksh" || in.optionAlwaysOn(from, "lastpipe") {
 				return in.stmt(cmd.Y, from)
 			}
 			return in.subshell(from, func(st *state) result { return in.stmt(cmd.Y, st) })
 		})
 	}
-	if !in.surely(st, "pipefail") {
+	if !in.optionAlwaysOn(st, "pipefail") {
 		return right(in.merge(left))
 	}
 	return in.joinResults(right(left.ok), result{fail: in.merge(right(left.fail))})
+}
+
+// The events that a trap can be set for. All signals count as one.
+const (
+	onExit   = "EXIT"
+	onError  = "ERR"
+	onReturn = "RETURN"
+	onSignal = "signal"
+)
+
+func trapKinds() []string { return []string{onExit, onError, onReturn, onSignal} }
+
+func (p *execPath) trap(c command) result {
+	args := c.args
+	if len(args) > 0 && args[0].flat() == "--" {
+		args = args[1:]
+	}
+	if len(args) == 0 || args[0].flat() == "-p" || args[0].flat() == "-l" {
+		return p.succeed()
+	}
+	var handler sym.Value
+	if len(args) > 1 {
+		if args[0].flat() != "-" {
+			handler = sym.Lit(strconv.Itoa(len(p.handlers)))
+			p.handlers = append(p.handlers, args[0])
+		}
+		args = args[1:]
+	}
+	for _, event := range flatTexts(args) {
+		switch kind := strings.ToUpper(event); {
+		case kind == "0":
+			p.set(slotTrap+onExit, handler)
+		case slices.Contains(trapKinds(), kind):
+			p.set(slotTrap+kind, handler)
+		case kind != "DEBUG":
+			p.set(slotTrap+onSignal, handler)
+		}
+	}
+	return p.succeed()
+}
+
+// runTrap runs a trap, if it is set, and returns the state after it.
+func (p *execPath) runTrap(kind string) *state {
+	n, ok := p.index(slotTrap + kind)
+	if !ok {
+		return p.state()
+	}
+	entry := p.from
+	p.set(slotTrap+kind, nil)
+	r := p.evaluate(p.handlers[n])
+	return p.merge(p.restore(r, entry, slotTrap+kind))
+}
+
+// noteInterruptPoint notes that the shell waits for a program here, and so may be interrupted.
+func (p *execPath) noteInterruptPoint() {
+	if p.hasAny(p.from, slotTrap+onExit, slotTrap+onSignal) {
+		p.shell.interrupted = p.collect(p.shell.interrupted, p.state())
+	}
+}
+
+// runTraps runs the traps of a shell that has ended, in all the states that they may find.
+func (in *interpreter) runTraps(sh *shell) {
+	last := &shell{outermost: true}
+	in.within(func(s *scope) { s.shell, s.tested = last, false }, func() result {
+		fire := func(kind string, states []*state) *state {
+			states = slices.DeleteFunc(slices.Clone(states), func(st *state) bool { return !in.hasAny(st, slotTrap+kind) })
+			return in.explore(in.join(states...), func(p *execPath) result { return result{ok: p.runTrap(kind)} }).ok
+		}
+		fire(onSignal, sh.interrupted)
+		fire(onExit, slices.Concat(sh.trapped, last.trapped, sh.interrupted))
+		return result{}
+	})
 }

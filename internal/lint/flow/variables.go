@@ -15,7 +15,7 @@ func (in *interpreter) inherited(name string) sym.Value {
 	if !isVariable(name) && name != "$" && name != "!" {
 		return nil
 	}
-	return in.once("$"+name, func() sym.Value {
+	return in.memoize("$"+name, func() sym.Value {
 		label := "$" + name
 		switch name {
 		case "IFS":
@@ -42,17 +42,17 @@ func (in *interpreter) missing(name string) sym.Value {
 	// Only a name in capitals that the script never assigns is expected from the
 	// environment, where it may well be set to nothing.
 	cause := sym.Cause{Name: "$" + name, At: -1, Unset: name != strings.ToUpper(name), Why: "nothing here sets or checks it"}
-	if in.survey.assigned[name] {
+	if in.prescan.assigned[name] {
 		cause.Unset, cause.Why = true, "not every way here assigns it in this shell"
-	} else if other := in.survey.lookalike(name); other != "" {
+	} else if other := in.prescan.similarName(name); other != "" {
 		cause.Unset, cause.Why = true, "nothing sets it, though $"+other+" is set"
 	}
 	return sym.Mark(sym.Blank, cause)
 }
 
-// skipped returns a variable's value on a path that has not assigned it, though another has.
+// valueIfUnassigned returns a variable's value on a path that has not assigned it, though another has.
 // A name in small letters is the script's own, unless a test has shown it to come from outside.
-func (in *interpreter) skipped(name string, facts sym.Facts) sym.Value {
+func (in *interpreter) valueIfUnassigned(name string, facts sym.Facts) sym.Value {
 	v := in.inherited(name)
 	own := !in.sourced && name != strings.ToUpper(name)
 	if own && v.MayBeUnset() && facts.Allows(v[0].Sym, 1) {
@@ -68,7 +68,7 @@ func unset(name string, at int, why string) sym.Value {
 // argument returns the script's own argument n.
 func (in *interpreter) argument(n int) sym.Value {
 	label := "$" + strconv.Itoa(n)
-	return in.once(label, func() sym.Value {
+	return in.memoize(label, func() sym.Value {
 		return sym.OneOf(sym.New(sym.Traits{Origin: sym.Input, Label: label, Spaces: true}), blank(-1, "the caller may leave it out or pass an empty string"))
 	})
 }
@@ -82,7 +82,7 @@ type array struct {
 	skip int
 }
 
-func (p *path) array(v sym.Value) (a array) {
+func (p *execPath) array(v sym.Value) (a array) {
 	for _, piece := range p.ResolveItems(v) {
 		switch {
 		case piece.Kind == sym.Rest:
@@ -128,7 +128,7 @@ func arrayOf(fields []field) (a array) {
 }
 
 // element returns the element with a key, which is a Hole if it is not known.
-func (p *path) element(a array, key string) (sym.Value, bool) {
+func (p *execPath) element(a array, key string) (sym.Value, bool) {
 	for i, k := range slices.Backward(a.keys) {
 		if k == key && k != sym.Hole {
 			return a.values[i], true
@@ -138,7 +138,7 @@ func (p *path) element(a array, key string) (sym.Value, bool) {
 	if n < 0 {
 		n += len(a.values)
 	}
-	several := slices.ContainsFunc(a.values, isMany) || slices.Contains(a.keys, sym.Hole)
+	several := slices.ContainsFunc(a.values, standsForMany) || slices.Contains(a.keys, sym.Hole)
 	isIndex := err == nil && n >= 0
 	switch {
 	case isIndex && n < len(a.values) && a.keys[n] == "":
@@ -153,10 +153,10 @@ func (p *path) element(a array, key string) (sym.Value, bool) {
 	return nil, false
 }
 
-func isMany(v sym.Value) bool { return v.Has(func(t sym.Traits) bool { return t.Many }) }
+func standsForMany(v sym.Value) bool { return v.Has(func(t sym.Traits) bool { return t.Many }) }
 
 // scalar returns what $name expands to.
-func (p *path) scalar(name string) sym.Value {
+func (p *execPath) scalar(name string) sym.Value {
 	if n, err := strconv.Atoi(name); err == nil && n > 0 {
 		if v, ok := p.element(p.array(p.get(slotArgs)), strconv.Itoa(n-1)); ok {
 			return v
@@ -171,13 +171,13 @@ func (p *path) scalar(name string) sym.Value {
 }
 
 // assign carries out name=value, in any of its forms.
-func (p *path) assign(as *syntax.Assign) {
+func (p *execPath) assign(as *syntax.Assign) {
 	name, at := as.Name.Value, p.at(as.Pos())
 	var old sym.Value
 	if (as.Append || as.Index != nil) && p.isAssigned(name) {
 		old = p.get(name)
 	}
-	if old.MayBeUnset() && p.isEmpty(old) {
+	if old.MayBeUnset() && p.decideEmpty(old) {
 		old = nil
 	}
 	switch {
@@ -190,11 +190,11 @@ func (p *path) assign(as *syntax.Assign) {
 	}
 }
 
-func (p *path) setScalar(name string, v sym.Value, at int) {
+func (p *execPath) setScalar(name string, v sym.Value, at int) {
 	if lacksCause(v) {
 		v = blank(at, "it is set to nothing, and not every way here changes that in this shell")
 	}
-	if p.surely(p.from, "allexport") {
+	if p.optionAlwaysOn(p.from, "allexport") {
 		p.exported[name] = true
 	}
 	p.set(name, v)
@@ -204,19 +204,19 @@ func item(key string, v sym.Value) sym.Value {
 	return sym.Concat(sym.Value{{Kind: sym.Item, Text: key}}, v)
 }
 
-func (p *path) arrayLiteral(literal *syntax.ArrayExpr) (v sym.Value) {
+func (p *execPath) arrayLiteral(literal *syntax.ArrayExpr) (v sym.Value) {
 	for _, element := range literal.Elems {
 		if element.Index != nil {
 			v = append(v, item(p.key(element.Index), p.word(element.Value))...)
 		} else if element.Value != nil {
-			v = append(v, arrayOf(listed(present(p.fields(element.Value)))).value()...)
+			v = append(v, arrayOf(asListItems(withoutVanished(p.fields(element.Value)))).value()...)
 		}
 	}
 	return v
 }
 
 // key evaluates a subscript. A bare name is a variable if one is set, and else a key.
-func (p *path) key(index syntax.ArithmExpr) string {
+func (p *execPath) key(index syntax.ArithmExpr) string {
 	v := number(false)
 	if word, ok := index.(*syntax.Word); ok && (word.Lit() == "" || p.peek(p.from, word.Lit()) == nil) {
 		v = p.word(word)
@@ -230,7 +230,7 @@ func (p *path) key(index syntax.ArithmExpr) string {
 }
 
 // declare carries out local, export and their like. Their own status hides that of a substitution.
-func (p *path) declare(variant string, args []*syntax.Assign) result {
+func (p *execPath) declare(variant string, args []*syntax.Assign) result {
 	flags := ""
 	for _, as := range args {
 		name := ""
@@ -247,7 +247,9 @@ func (p *path) declare(variant string, args []*syntax.Assign) result {
 			continue
 		}
 		if strings.ContainsAny(flags, "fF") {
-			p.exportFunction(name)
+			if f := p.function(name); f != nil {
+				f.exported = true
+			}
 			continue
 		}
 		p.exported[name] = p.exported[name] || variant == "export" || strings.Contains(flags, "x")
@@ -263,7 +265,7 @@ func (p *path) declare(variant string, args []*syntax.Assign) result {
 			p.set(name, unset(name, p.at(as.Pos()), "it is declared without a value, and not every way here assigns it"))
 		}
 		if strings.Contains(flags, "n") && variant != "export" {
-			p.refer(name)
+			p.bindNameRef(name)
 		}
 	}
 	return p.succeed()
@@ -280,11 +282,11 @@ func cutAssignment(word sym.Value) (name string, value sym.Value) {
 
 func declaresLocal(builtin string) bool { return builtin != "export" && builtin != "readonly" }
 
-// refer approximates a name reference: reading it gives the other variable's
+// bindNameRef approximates a name reference: reading it gives the other variable's
 // value, and since it may be written through, the other becomes unknown.
-func (p *path) refer(name string) {
+func (p *execPath) bindNameRef(name string) {
 	if other := p.text(p.get(name)); syntax.ValidName(other) {
-		if p.isEmpty(p.get(other)) {
+		if p.decideEmpty(p.get(other)) {
 			p.set(other, anyString("$"+other))
 		}
 		p.set(name, p.get(other))

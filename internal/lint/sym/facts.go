@@ -94,8 +94,8 @@ func (f Facts) Common(g Facts) Facts {
 	return common
 }
 
-// Beyond returns the facts that say more than common, which must be a part of f.
-func (f Facts) Beyond(common Facts) (more Facts) {
+// Minus returns the facts that say more than common, which must be a part of f.
+func (f Facts) Minus(common Facts) (more Facts) {
 	for _, x := range f {
 		known := uint64(0)
 		if len(common) > 0 && common[0].sym == x.sym {
@@ -106,4 +106,131 @@ func (f Facts) Beyond(common Facts) (more Facts) {
 		}
 	}
 	return more
+}
+
+// A clause is a fact that says: one of these sets of facts holds. Common alone would
+// forget, after `[ "$mode" = fast ] || [ -n "$dir" ] || exit`, that the two go together.
+type clause struct {
+	terms    []Facts
+	mentions uint64 // a bit for each symbol in the terms, by the low bits of its id
+}
+
+const (
+	maxGiven   = 64 // facts that one alternative depends on
+	maxTerms   = 24
+	maxClauses = 48 // in one Facts; the oldest go first
+)
+
+func (s *Symbol) bit() uint64 { return 1 << (s.id % 64) }
+
+// Either adds that one of the cases holds. Where that is too much to keep, it adds nothing.
+func (f Facts) Either(cases []Facts) Facts {
+	var terms []Facts
+	for _, c := range cases {
+		if len(c) == 0 || len(c) > maxGiven/2 {
+			return f
+		}
+		terms = append(terms, c.terms()...)
+		if len(terms) > maxTerms {
+			return f
+		}
+	}
+	terms = simplify(terms)
+	if len(terms) < 2 {
+		return f
+	}
+	s := NewSwitch(2)
+	s.clause = &clause{terms: terms}
+	for _, x := range slices.Concat(terms...) {
+		s.clause.mentions |= x.sym.bit()
+	}
+	oldest, count := 0, 0
+	for i, x := range slices.Backward(f) {
+		if x.sym.clause != nil {
+			oldest, count = i, count+1
+		}
+	}
+	if count >= maxClauses {
+		f = slices.Concat(f[:oldest], f[oldest+1:])
+	}
+	return f.Only(s, 0)
+}
+
+// terms multiplies out the clauses among some facts, as far as there is room.
+func (f Facts) terms() []Facts {
+	terms := []Facts{slices.DeleteFunc(slices.Clone(f), func(x fact) bool { return x.sym.clause != nil })}
+	for _, x := range f {
+		if x.sym.clause == nil || len(terms)*len(x.sym.clause.terms) > maxTerms {
+			continue
+		}
+		var product []Facts
+		for _, term := range terms {
+			for _, more := range x.sym.clause.terms {
+				if term.admits(more) {
+					product = append(product, term.and(more))
+				}
+			}
+		}
+		terms = product
+	}
+	for i, term := range terms {
+		terms[i] = term.withoutImplied()
+	}
+	return terms
+}
+
+// withoutImplied drops the facts that follow from a choice in the same term.
+func (f Facts) withoutImplied() Facts {
+	var implied Facts
+	for _, x := range f {
+		for i, a := range x.sym.alternatives {
+			if x.sym.possible&^x.excluded == 1<<i && len(implied) < maxGiven {
+				implied = implied.and(a.Given)
+			}
+		}
+	}
+	if len(implied) == 0 {
+		return f
+	}
+	return slices.DeleteFunc(slices.Clone(f), func(x fact) bool { return x.excluded&^implied.excluded(x.sym) == 0 })
+}
+
+// simplify merges terms until no two can be. Cases that cover everything come to one empty term.
+func simplify(terms []Facts) []Facts {
+	for i := 0; i < len(terms); i++ {
+		for j := range i {
+			common := terms[i].Common(terms[j])
+			a, b := terms[i].Minus(common), terms[j].Minus(common)
+			differInOne := len(a) == 1 && len(b) == 1 && a[0].sym == b[0].sym
+			if differInOne || len(a) == 0 || len(b) == 0 {
+				terms[j], terms = common, slices.Delete(terms, i, i+1)
+				i = 0
+				break
+			}
+		}
+	}
+	return terms
+}
+
+// Contradicts reports whether what is known of s leaves a clause no way to hold.
+func (f Facts) Contradicts(s *Symbol, given Facts) bool {
+	changed := s.bit()
+	for _, x := range given {
+		changed |= x.sym.bit()
+		if x.sym.clause != nil {
+			changed |= x.sym.clause.mentions
+		}
+	}
+	return slices.ContainsFunc(f, func(x fact) bool {
+		return x.sym.clause != nil && x.sym.clause.mentions&changed != 0 && !slices.ContainsFunc(x.sym.clause.terms, f.admits)
+	})
+}
+
+// Truncated returns no more facts than an alternative may depend on. It keeps the
+// oldest, which are about the script's inputs, and the newest.
+func (f Facts) Truncated() Facts {
+	if len(f) <= maxGiven {
+		return f
+	}
+	return slices.Concat(f[:maxGiven/2], f[len(f)-maxGiven/2:])
 }

@@ -1,7 +1,6 @@
 package shellword
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -15,134 +14,119 @@ import (
 // maxBraces bounds the opening braces of one word, and so the recursion over them.
 const maxBraces = 200
 
-// Braces is a word with its brace expansions parsed. It is empty for a word that has none.
-type Braces []braceItem
+// partMark stands on both sides of the index of a part that is not literal. No literal holds a NUL.
+const partMark = "\x00"
 
-// A braceItem is plain parts, followed by a list such as {a,b}, by a sequence or by neither.
+// Braces is a word with its brace expansions parsed.
+type Braces struct {
+	// Dollar reports a bare $ that may come to stand before a name, which bash would then expand.
+	Dollar bool
+
+	word  *syntax.Word
+	items braceItems
+}
+
+// A braceItem is plain text, followed by a list such as {a,b} or by a sequence. The last is only text.
 type braceItem struct {
-	parts    []syntax.WordPart
-	list     []Braces
+	text     string
+	list     []braceItems
 	sequence *Sequence
 }
 
-// ParseBraces finds the brace expansions of a word, and fails if there may be too many.
+type braceItems []braceItem
+
+// ParseBraces returns nil for a word without brace expansions, and fails if there may be too many.
+// It tells spend how much it may have to read, and gives up on false.
 // SplitBraces of mvdan/sh is no substitute: it pairs the braces of {a}b,c} otherwise than bash.
-func ParseBraces(word *syntax.Word) (Braces, error) {
+func ParseBraces(word *syntax.Word, spend func(bytes int) bool) (*Braces, error) {
 	opened := 0
 	for _, part := range word.Parts {
 		if lit, ok := part.(*syntax.Lit); ok {
 			opened += strings.Count(lit.Value, "{")
 		}
 	}
+	if opened == 0 {
+		return nil, nil
+	}
 	if opened > maxBraces {
 		return nil, fmt.Errorf("a word with over %d braces", maxBraces)
 	}
-	if opened > 0 {
-		if braces := tokenize(word.Parts).parse(); len(braces) > 1 {
-			return braces, nil
+	var text strings.Builder
+	for i, part := range word.Parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			text.WriteString(lit.Value)
+		} else {
+			text.WriteString(partMark + strconv.Itoa(i) + partMark)
 		}
+	}
+	if !spend(opened * text.Len()) {
+		return nil, nil
+	}
+	if items := parseItems(text.String()); len(items) > 1 {
+		return &Braces{items[:len(items)-1].endInDollar(), word, items}, nil
 	}
 	return nil, nil
 }
 
-// A token is a part of a word. Its mark is the first byte of an unquoted "{", "}", "," or "..", or else 0.
-type token struct {
-	part syntax.WordPart
-	mark byte
-}
-
-type tokens []token
-
-func tokenize(parts []syntax.WordPart) (all tokens) {
-	for _, part := range parts {
-		lit, ok := part.(*syntax.Lit)
-		if !ok {
-			all = append(all, token{part: part})
+func parseItems(s string) (items braceItems) {
+	plain, start := 0, 0 // where the plain text begins, and where bash last began to look
+	for i := 0; i < len(s); i++ {
+		if s[i] == '\\' {
+			i++
 			continue
 		}
-		s, start := lit.Value, 0
-		cut := func(end int, mark byte) {
-			if start < end {
-				all, start = append(all, token{&syntax.Lit{ValuePos: lit.ValuePos, Value: s[start:end]}, mark}), end
-			}
-		}
-		for i := 0; i < len(s); i++ {
-			switch c := s[i]; {
-			case c == '\\':
-				i++
-			case c == '{', c == '}', c == ',':
-				cut(i, 0)
-				cut(i+1, c)
-			case strings.HasPrefix(s[i:], ".."):
-				cut(i, 0)
-				i++
-				cut(i+1, c)
-			}
-		}
-		cut(len(s), 0)
-	}
-	return all
-}
-
-func (t tokens) parse() (braces Braces) {
-	plain, start := 0, 0 // where the plain parts begin, and where bash last began to look
-	for open := 0; open < len(t); open++ {
 		// A leading {} is left for find.
-		if t[open].mark != '{' || open == start && t.hasMark(open+1, '}') {
+		if s[i] != '{' || i == start && strings.HasPrefix(s[i:], "{}") {
 			continue
 		}
-		members, end := t.members(open)
+		members, length, hasComma := cutMembers(s[i+1:])
 		if members == nil {
 			continue
 		}
-		var item braceItem
-		if inside := t[open+1 : end]; slices.ContainsFunc(inside, func(t token) bool { return t.mark == ',' }) {
+		item := braceItem{text: s[plain:i], sequence: parseSequence(s[i+1:][:length])}
+		start = i + length + len("{}")
+		i = start - 1
+		if hasComma {
 			for _, member := range members {
-				item.list = append(item.list, member.parse())
+				item.list = append(item.list, parseItems(member))
 			}
-		} else {
-			item.sequence = parseSequence((&syntax.Word{Parts: inside.parts()}).Lit())
 		}
-		if item.list != nil || item.sequence != nil {
-			item.parts = t[plain:open].parts()
-			braces, plain = append(braces, item), end+1
+		if hasComma || item.sequence != nil {
+			items, plain = append(items, item), start
 		}
-		open, start = end, end+1
 	}
-	return append(braces, braceItem{parts: t[plain:].parts()})
+	return append(items, braceItem{text: s[plain:]})
 }
 
-func (t tokens) hasMark(i int, mark byte) bool { return i < len(t) && t[i].mark == mark }
+func (items braceItems) endInDollar() bool {
+	return slices.ContainsFunc(items, func(item braceItem) bool {
+		return strings.HasSuffix(item.text, "$") || slices.ContainsFunc(item.list, braceItems.endInDollar)
+	})
+}
 
-// members cuts the inside of a brace at its commas, and finds its end. A } closes
-// it only after a comma or a "..". There are no members if nothing closes it.
-func (t tokens) members(open int) (members []tokens, end int) {
-	depth, from, separated := 0, open+1, false
-	for i := from; i < len(t); i++ {
-		switch mark := t[i].mark; {
-		case mark == '{':
+// cutMembers cuts what follows a { at its commas, and measures it. A } closes it only after a
+// comma or a "..", and without one there are no members. A comma at any depth makes it a list.
+func cutMembers(s string) (members []string, length int, hasComma bool) {
+	depth, from, separated := 0, 0, false
+	for i := 0; i < len(s); i++ {
+		hasComma = hasComma || s[i] == ','
+		switch c := s[i]; {
+		case c == '\\':
+			i++
+		case c == '{':
 			depth++
-		case depth > 0 && mark == '}':
+		case depth > 0 && c == '}':
 			depth--
 		case depth > 0:
-		case mark == ',':
-			members, from, separated = append(members, t[from:i]), i+1, true
-		case mark == '.' && !t.hasMark(i+1, '}'):
-			separated = true
-		case mark == '}' && separated:
-			return append(members, t[from:i]), i
+		case c == ',':
+			members, from, separated = append(members, s[from:i]), i+1, true
+		case c == '.' && strings.HasPrefix(s[i:], ".."):
+			separated = separated || !strings.HasPrefix(s[i:], "..}")
+		case c == '}' && separated:
+			return append(members, s[from:i]), i, hasComma
 		}
 	}
-	return nil, 0
-}
-
-func (t tokens) parts() []syntax.WordPart {
-	parts := make([]syntax.WordPart, len(t))
-	for i := range t {
-		parts[i] = t[i].part
-	}
-	parts, _ = joinLiterals(parts)
-	return parts
+	return nil, 0, false
 }
 
 // A Sequence is {from..to} or {from..to..step}.
@@ -205,60 +189,52 @@ func (s Sequence) All(yield func(string) bool) {
 	}
 }
 
+// Len returns the number of brace expansions side by side, as a measure of the work for one word.
+func (b *Braces) Len() int { return len(b.items) }
+
 // Words yields the parts of each word that the braces give, in bash's order. They may be
-// more than any caller wants; members says what to take of a sequence. An error comes
-// with a word that bash may read otherwise, since it expands braces on the bare text.
-func (b Braces) Words(members func(Sequence) iter.Seq[string]) iter.Seq2[[]syntax.WordPart, error] {
-	return func(yield func([]syntax.WordPart, error) bool) {
-		b.expand(nil, members, func(parts []syntax.WordPart) bool { return yield(joinLiterals(parts)) })
+// more than any caller wants; members says what to take of a sequence.
+func (b *Braces) Words(members func(Sequence) iter.Seq[string]) iter.Seq[[]syntax.WordPart] {
+	return func(yield func([]syntax.WordPart) bool) {
+		b.items.expand(nil, members, func(text []byte) bool { return yield(b.parts(string(text))) })
 	}
 }
 
-// expand calls next with each word that starts with done and goes on with b, until it returns false.
-func (b Braces) expand(done []syntax.WordPart, members func(Sequence) iter.Seq[string], next func([]syntax.WordPart) bool) bool {
-	done = append(done, b[0].parts...)
-	if len(b) == 1 {
+// expand calls next with each text that starts with done and goes on with the items, until it returns false.
+func (items braceItems) expand(done []byte, members func(Sequence) iter.Seq[string], next func([]byte) bool) bool {
+	first := items[0]
+	done = append(done, first.text...)
+	if len(items) == 1 {
 		return next(done)
 	}
-	rest := func(done []syntax.WordPart) bool { return b[1:].expand(done, members, next) }
-	if b[0].sequence == nil {
-		return !slices.ContainsFunc(b[0].list, func(member Braces) bool { return !member.expand(done, members, rest) })
+	rest := func(done []byte) bool { return items[1:].expand(done, members, next) }
+	if first.sequence == nil {
+		return !slices.ContainsFunc(first.list, func(member braceItems) bool { return !member.expand(done, members, rest) })
 	}
-	for member := range members(*b[0].sequence) {
-		if !rest(append(done, &syntax.Lit{Value: member})) {
+	for member := range members(*first.sequence) {
+		if !rest(append(done, member...)) {
 			return false
 		}
 	}
 	return true
 }
 
-// joinLiterals merges neighbouring literals, and lets one lengthen the name before it: $a{1,2} is $a1 $a2.
-func joinLiterals(parts []syntax.WordPart) (joined []syntax.WordPart, doubt error) {
-	for len(parts) > 0 {
-		first, ok := parts[0].(*syntax.Lit)
-		if !ok {
-			joined, parts = append(joined, parts[0]), parts[1:]
-			continue
-		}
-		var text strings.Builder
-		for ; len(parts) > 0; parts = parts[1:] {
-			if strings.HasSuffix(text.String(), "$") {
-				doubt = errors.New("a $ made by braces")
-			}
-			lit, ok := parts[0].(*syntax.Lit)
-			if !ok {
-				break
-			}
-			text.WriteString(lit.Value)
-		}
-		if rest := lengthenName(joined, text.String()); rest != "" {
-			joined = append(joined, &syntax.Lit{ValuePos: first.ValuePos, Value: rest})
+// parts turns the text of one word back into parts.
+func (b *Braces) parts(text string) (parts []syntax.WordPart) {
+	pos := b.word.Pos()
+	for i, piece := range strings.Split(text, partMark) {
+		if i%2 == 1 {
+			n, _ := strconv.Atoi(piece)
+			parts, pos = append(parts, b.word.Parts[n]), b.word.Parts[n].End()
+		} else if rest := lengthenName(parts, piece); rest != "" {
+			parts = append(parts, &syntax.Lit{ValuePos: pos, Value: rest})
 		}
 	}
-	return joined, doubt
+	return parts
 }
 
 // lengthenName moves the start of text into a $name at the end of parts, and returns the rest.
+// bash expands braces on the bare text, so that $a{1,2} is $a1 $a2.
 func lengthenName(parts []syntax.WordPart, text string) string {
 	if len(parts) == 0 {
 		return text
@@ -283,20 +259,20 @@ func IsNameRune(r rune) bool {
 // braces yields the parts of each word that word's braces give.
 func (x *Expander) braces(word *syntax.Word) iter.Seq[[]syntax.WordPart] {
 	return func(yield func([]syntax.WordPart) bool) {
-		switch braces, err := ParseBraces(word); {
+		braces, err := ParseBraces(word, func(bytes int) bool { return x.spend(0, 0, bytes) })
+		switch {
 		case err != nil:
 			x.unsupported(err.Error())
 		case braces == nil:
 			yield(word.Parts)
-		case x.Plain:
+		case x.POSIX:
 			x.unsupported("brace expansion under sh")
+		case braces.Dollar:
+			x.unsupported("a $ made by braces")
 		default:
-			for parts, doubt := range braces.Words(x.sequence) {
-				if doubt != nil {
-					x.unsupported(doubt.Error())
-				}
+			for parts := range braces.Words(x.sequence) {
 				// Words that come to nothing are work too.
-				if !x.spend(0, 1, 64*(len(braces)+len(parts))) || !yield(parts) {
+				if !x.spend(0, 1, 64*(braces.Len()+len(parts))) || !yield(parts) {
 					return
 				}
 			}

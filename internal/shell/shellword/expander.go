@@ -4,14 +4,20 @@
 // it cannot be sure of bash's answer it says so and gives none. The expand
 // package of mvdan/sh is no substitute: it links os/user, which slows every
 // start of the binary, and cannot tell an unknown value from an empty one.
+//
+// Braces, escapes and patterns do not depend on how values are kept, so the
+// linter, which has symbolic ones, uses them too.
 package shellword
 
 import (
 	"errors"
 	"fmt"
+	"strings"
 
+	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -39,7 +45,7 @@ type Var struct {
 type Options struct {
 	NoGlob, NoUnset, DotGlob, NullGlob bool
 	Bytes                              bool // the locale has one byte to a character
-	Plain                              bool // the shell may be one without bash's extensions
+	POSIX                              bool // the shell may be one without bash's extensions
 }
 
 // A WorkLimit counts the work done so far against those limits.
@@ -131,4 +137,225 @@ func (x *Expander) single(word *syntax.Word, assigns bool) Field {
 	}
 	b.end()
 	return b.fields[0]
+}
+
+// A Field is one argument before its globs are expanded.
+type Field struct {
+	Text    string
+	Pattern string // Text, with what was quoted behind backslashes
+	Glob    bool   // Pattern holds a wildcard
+}
+
+// A builder gathers the pieces of words into fields.
+type builder struct {
+	x             *Expander
+	splits        bool // unquoted values are split at IFS
+	fields        []Field
+	text, pattern strings.Builder
+	started       bool // there is a field, if only an empty one
+}
+
+func (b *builder) end() {
+	if b.started {
+		b.x.spend(1, 0, 0)
+		p := b.pattern.String()
+		b.fields = append(b.fields, Field{b.text.String(), p, pattern.HasMeta(p, 0)})
+	}
+	b.text.Reset()
+	b.pattern.Reset()
+	b.started = false
+}
+
+func (b *builder) add(s string, quoted bool) {
+	if !b.x.spend(0, 0, len(s)) {
+		return
+	}
+	b.started = b.started || quoted || s != ""
+	b.text.WriteString(s)
+	if quoted {
+		s = QuotePattern(s, true)
+	}
+	b.pattern.WriteString(s)
+}
+
+// addValue adds what an expansion gave.
+func (b *builder) addValue(s string, quoted bool) {
+	if quoted || !b.splits {
+		b.add(s, quoted)
+		return
+	}
+	separators := " \t\n"
+	if ifs := b.x.Get("IFS"); ifs.Unknown {
+		b.x.unsupported("splitting at an unknown IFS")
+	} else if len(ifs.Values) > 0 {
+		separators = ifs.Values[0]
+	}
+	for b.x.Err == nil {
+		i := strings.IndexAny(s, separators)
+		if i < 0 {
+			b.add(s, false)
+			return
+		}
+		if strings.IndexByte(" \t\n", s[i]) < 0 {
+			b.x.unsupported("splitting at an IFS other than white space")
+		}
+		b.add(s[:i], false)
+		b.end()
+		s = s[i+1:]
+	}
+}
+
+// word adds the unquoted parts of a word. If it assigns, a tilde counts after = and : too.
+func (b *builder) word(parts []syntax.WordPart, assigns bool) {
+	for i, part := range parts {
+		if lit, ok := part.(*syntax.Lit); ok {
+			b.tildes(lit.Value, i == 0, i == len(parts)-1, assigns)
+		} else {
+			b.part(part, false)
+		}
+	}
+}
+
+func (b *builder) part(part syntax.WordPart, quoted bool) {
+	x := b.x
+	switch part := part.(type) {
+	case *syntax.Lit:
+		b.literal(part.Value, quoted)
+	case *syntax.SglQuoted:
+		switch {
+		case quoted:
+			x.unsupported(`a single quote inside "${...}"`)
+		case part.Dollar:
+			b.add(x.dollarQuoted(part.Value), true)
+		default:
+			b.add(part.Value, true)
+		}
+	case *syntax.DblQuoted:
+		if part.Dollar {
+			x.unsupported(`$"..."`)
+		}
+		b.started = b.started || len(part.Parts) == 0
+		for _, inner := range part.Parts {
+			b.part(inner, true)
+		}
+	case *syntax.ParamExp:
+		b.parameter(part, quoted)
+	case *syntax.ArithmExp:
+		b.addValue(x.arithmetic(part.X), quoted)
+	case *syntax.CmdSubst, *syntax.ProcSubst:
+		b.add(x.opaque("it needs the output of another command"), quoted)
+	default:
+		b.add(x.opaque("an extended glob is not followed"), quoted)
+	}
+}
+
+// literal adds source text, in which backslashes still have their meaning.
+func (b *builder) literal(s string, quoted bool) {
+	q := Unquoted
+	if quoted {
+		q = DoubleQuoted
+	}
+	for s != "" {
+		plain, escaped, rest := CutBackslash(s, q)
+		b.add(plain, quoted)
+		b.add(escaped, escaped != "")
+		s = rest
+	}
+}
+
+// dollarQuoted reads the inside of $'...'.
+func (x *Expander) dollarQuoted(s string) string {
+	u := Unescape(s, DollarQuote)
+	if x.POSIX {
+		x.unsupported("$'...' under sh")
+	}
+	if u.Unportable != "" {
+		x.unsupported(u.Unportable + " in $'...'")
+	}
+	return u.Text
+}
+
+func startsAsAssignment(parts []syntax.WordPart) bool {
+	if len(parts) == 0 {
+		return false
+	}
+	lit, ok := parts[0].(*syntax.Lit)
+	if !ok {
+		return false
+	}
+	name, _, ok := strings.Cut(lit.Value, "=")
+	return ok && syntax.ValidName(name)
+}
+
+// tildes adds unquoted source text, which may be the first or last part of its word.
+func (b *builder) tildes(s string, first, last, assigns bool) {
+	if !assigns {
+		b.tilde(s, first, last)
+		return
+	}
+	if first && b.splits { // an argument of the form NAME=VALUE
+		name, value, _ := strings.Cut(s, "=")
+		if b.x.POSIX && strings.Contains(value, "~") {
+			b.x.unsupported("a ~ after = under sh")
+		}
+		b.add(name+"=", false)
+		s = value
+	}
+	for {
+		item, rest, more := strings.Cut(s, ":")
+		escaped := more && (len(item)-len(strings.TrimRight(item, `\`)))%2 == 1
+		if escaped {
+			item = item[:len(item)-1]
+		}
+		b.tilde(item, first, (last || more) && !escaped)
+		if !more {
+			return
+		}
+		b.add(":", false)
+		s, first = rest, !escaped
+	}
+}
+
+func (b *builder) tilde(s string, atStart, atEnd bool) {
+	prefix, _, slash := strings.Cut(s, "/")
+	whole := atStart && (slash || atEnd)
+	if whole && strings.HasPrefix(prefix, "~") && !strings.Contains(prefix, `\`) {
+		if home, ok := b.x.home(prefix[1:]); ok {
+			b.add(home, true)
+			s = s[len(prefix):]
+		}
+	}
+	b.literal(s, false)
+}
+
+func (x *Expander) home(user string) (string, bool) {
+	var name string
+	signOnly := user == "+" || user == "-"
+	switch {
+	case user == "":
+		name = "HOME"
+	case signOnly && x.POSIX, !signOnly && strings.Trim(user, "+-0123456789") == "", strings.Contains(user, ":"):
+		x.unsupported("~" + user)
+		return "", false
+	case user == "+":
+		name = "PWD"
+	case user == "-":
+		name = "OLDPWD"
+	default:
+		// A directory service may be asked, so the lookups are few.
+		if !x.spend(MaxWords/200, 0, 0) {
+			return "", false
+		}
+		found, ok := account.Lookup(user)
+		return found.Home, ok
+	}
+	switch v := x.Get(name); {
+	case v.Unknown:
+		return x.opaque("$" + name + " is not known"), true
+	case len(v.Values) > 0:
+		return v.Values[0], true
+	case name == "HOME":
+		return account.Self().User().Home, true
+	}
+	return "", false
 }

@@ -177,7 +177,7 @@ func (x *Expander) edit(p *syntax.ParamExp, value string) string {
 func (x *Expander) replace(r *syntax.Replace, value string) string {
 	from, to := x.One(r.Orig), x.One(r.With).Text
 	plainText := !from.Glob && from.Text != "" && !strings.ContainsAny(from.Text, `#%\`)
-	if x.Plain || !plainText || strings.ContainsAny(to, `&\`) {
+	if x.POSIX || !plainText || strings.ContainsAny(to, `&\`) {
 		x.unsupported("this form of ${.../...}")
 	}
 	if !x.spend(0, 0, len(value)*len(to)) {
@@ -187,4 +187,48 @@ func (x *Expander) replace(r *syntax.Replace, value string) string {
 		return strings.ReplaceAll(value, from.Text, to)
 	}
 	return strings.Replace(value, from.Text, to, 1)
+}
+
+func (x *Expander) arithmetic(expr syntax.ArithmExpr) string {
+	return strconv.FormatInt(x.evaluate(expr), 10)
+}
+
+// evaluate follows sums and products of decimal numbers. It goes no further
+// because bash evaluates a variable's text in turn, and that can run a command.
+func (x *Expander) evaluate(expr syntax.ArithmExpr) int64 {
+	switch expr := expr.(type) {
+	case *syntax.ParenArithm:
+		return x.evaluate(expr.X)
+	case *syntax.Word:
+		s := x.One(expr).Text
+		if syntax.ValidName(s) {
+			v := x.Get(s)
+			if len(v.Values) == 0 && !v.Unknown && !x.NoUnset {
+				return 0
+			}
+			s = strings.Join(v.Values, " ")
+		}
+		if n, err := strconv.ParseInt(s, 10, 64); err == nil && strconv.FormatInt(n, 10) == s {
+			return n
+		}
+	case *syntax.UnaryArithm:
+		if expr.Op == syntax.Minus {
+			return -x.evaluate(expr.X)
+		}
+	case *syntax.BinaryArithm:
+		switch a, b := x.evaluate(expr.X), x.evaluate(expr.Y); {
+		case expr.Op == syntax.Add:
+			return a + b
+		case expr.Op == syntax.Sub:
+			return a - b
+		case expr.Op == syntax.Mul:
+			return a * b
+		case expr.Op == syntax.Quo && b != 0:
+			return a / b
+		case expr.Op == syntax.Rem && b != 0:
+			return a % b
+		}
+	}
+	x.unsupported("this arithmetic")
+	return 0
 }

@@ -17,15 +17,15 @@ type command struct {
 	name string // without its folder
 	at   int    // where a finding about it belongs
 	args []field
-	// written is args with the fields that came to nothing.
+	// addText is args with the fields that came to nothing.
 	written []field
 	// env names the variables that are set for it alone; with bare, no others reach it.
 	env  []string
 	bare bool
 }
 
-// A model does to a path what a command would do.
-type model func(*path, command) result
+// A model does to an execution path what a command would do.
+type model func(*execPath, command) result
 
 func (c command) site(operand field) Site {
 	if operand.passed {
@@ -34,7 +34,7 @@ func (c command) site(operand field) Site {
 	return Site{c.at, operand.at}
 }
 
-func (c command) parsed() program.Args { return program.Parse(c.name, flats(c.args)) }
+func (c command) parsed() program.Args { return program.Parse(c.name, flatTexts(c.args)) }
 
 // has reports whether one of the options is given.
 func (c command) has(options ...string) bool { return c.parsed().Has(options...) }
@@ -62,18 +62,18 @@ func (c command) valueOf(names ...string) (field, bool) {
 	return f, true
 }
 
-func (p *path) simple(call *syntax.CallExpr) result {
+func (p *execPath) simple(call *syntax.CallExpr) result {
 	if len(call.Args) == 0 {
 		for _, as := range call.Assigns {
 			p.assign(as)
 		}
 		return p.finish(!p.substitutionFailed)
 	}
-	// Most commands need no more than a glance, and expanding their words would fork the path.
-	if name := call.Args[0].Lit(); p.isBystander(name) {
-		p.effects(call.Args[1:]...)
+	// Most commands cannot affect a deletion, and expanding their words would fork the path.
+	if name := call.Args[0].Lit(); p.isIrrelevant(name) {
+		p.expandForEffects(call.Args[1:]...)
 		if name == "echo" || name == ":" {
-			return p.conclude(true)
+			return p.finishTest(true)
 		}
 		return p.external(command{name: name})
 	}
@@ -86,7 +86,7 @@ func (p *path) simple(call *syntax.CallExpr) result {
 	return p.restore(p.dispatch(c, fields, true), entry, c.env...)
 }
 
-func (p *path) isBystander(name string) bool {
+func (p *execPath) isIrrelevant(name string) bool {
 	if name == "" || strings.ContainsAny(name, "\\{/~\r") || p.unit.embedded != nil {
 		return false
 	}
@@ -101,8 +101,8 @@ func (p *path) isBystander(name string) bool {
 }
 
 // dispatch runs the command that some fields spell. Only the shell itself finds functions and builtins.
-func (p *path) dispatch(c command, fields []field, byShell bool) result {
-	words := slices.Clone(present(fields))
+func (p *execPath) dispatch(c command, fields []field, byShell bool) result {
+	words := withoutVanished(fields)
 	if len(words) == 0 {
 		return p.finish(!p.substitutionFailed)
 	}
@@ -113,10 +113,10 @@ func (p *path) dispatch(c command, fields []field, byShell bool) result {
 	if f := p.function(words[0].flat()); f != nil && byShell {
 		return p.invoke(f, p.origin(c.at, words[min(1, len(words)-1)]), arrayOf(words[1:]))
 	}
-	call := wrapper.Skip(flats(words))
+	call := wrapper.Skip(flatTexts(words))
 	for call.Start < len(words) && slices.ContainsFunc(words[call.Start].value, func(p sym.Piece) bool { return p.Kind == sym.Choice }) {
 		words[call.Start].value = p.Resolve(words[call.Start].value)
-		call = wrapper.Skip(flats(words))
+		call = wrapper.Skip(flatTexts(words))
 	}
 	if call.Start == len(words) {
 		if slices.Equal(call.Wrappers, []string{"exec"}) {
@@ -136,7 +136,7 @@ func (p *path) dispatch(c command, fields []field, byShell bool) result {
 		return p.remoteShell(c)
 	}
 	c.at = p.origin(c.at, words[call.Start])
-	run := func(q *path, words []field) result {
+	run := func(q *execPath, words []field) result {
 		return q.run(c, words[call.Start:], fields, byShell && !call.External)
 	}
 	if call.Wrappers == nil {
@@ -158,7 +158,7 @@ func (p *path) dispatch(c command, fields []field, byShell bool) result {
 }
 
 // origin returns where a command is really written: at the call, if a function only runs its arguments.
-func (p *path) origin(at int, word field) int {
+func (p *execPath) origin(at int, word field) int {
 	if word.passed && p.call.site() >= 0 {
 		return p.call.site()
 	}
@@ -167,8 +167,8 @@ func (p *path) origin(at int, word field) int {
 
 // enterWrappers applies what env, sudo and their like do before the command, and
 // returns the variables that it changed.
-func (p *path) enterWrappers(c *command, call wrapper.Call, words []field) (changed []string) {
-	if call.ClearEnv && !slices.ContainsFunc(flats(words), func(w string) bool { return w == "-E" || strings.HasPrefix(w, "--preserve-env") }) {
+func (p *execPath) enterWrappers(c *command, call wrapper.Call, words []field) (changed []string) {
+	if call.ClearEnv && !slices.ContainsFunc(flatTexts(words), func(w string) bool { return w == "-E" || strings.HasPrefix(w, "--preserve-env") }) {
 		c.bare = true
 	}
 	for _, f := range words {
@@ -190,7 +190,7 @@ func (p *path) enterWrappers(c *command, call wrapper.Call, words []field) (chan
 }
 
 // run runs a command whose first word is its resolved name.
-func (p *path) run(c command, words, written []field, builtins bool) result {
+func (p *execPath) run(c command, words, written []field, builtins bool) result {
 	name := words[0].flat()
 	c.name, c.args, c.written = name[strings.LastIndexByte(name, '/')+1:], words[1:], written
 	if s := words[0].value.Lone(); s != nil {
@@ -201,7 +201,7 @@ func (p *path) run(c command, words, written []field, builtins bool) result {
 	}
 	if c.name != "mv" && c.name != "echo" && c.name != "printf" {
 		for _, f := range c.args {
-			p.used(f.value)
+			p.noteUse(f.value)
 		}
 	}
 	switch {
@@ -223,23 +223,23 @@ func (p *path) run(c command, words, written []field, builtins bool) result {
 }
 
 // external runs a program of which nothing is known. It either prints something or fails.
-func (p *path) external(c command) result {
+func (p *execPath) external(c command) result {
 	// A helper from a file that we cannot see is taken at its name.
 	if p.sourced && soundsFatal(c.name) {
 		p.exit(p.fail())
 		return result{}
 	}
-	p.interruptible()
+	p.noteInterruptPoint()
 	if !p.captured || isSilent(c.name) {
 		return p.either()
 	}
-	if !p.maybe() {
+	if !p.forkBool() {
 		return p.fail()
 	}
 	return p.printLine(sym.New(sym.Traits{Label: "$(" + strings.ReplaceAll(c.name, sym.Hole, "...") + ")", Spaces: true}))
 }
 
-func (p *path) printLine(v sym.Value) result {
+func (p *execPath) printLine(v sym.Value) result {
 	p.print(sym.Concat(v, sym.Lit("\n")))
 	return p.succeed()
 }
