@@ -165,17 +165,15 @@ const (
 func (m *makefile) expand(b *builder, text string, offset, depth int) {
 	for text != "" && b.spend(1) {
 		plain, reference, rest := nextReference(text)
+		at := offset
 		if depth == 0 {
 			b.copy(plain, offset)
-			offset += len(plain)
+			at, offset = offset+len(plain), offset+len(text)-len(rest)
 		} else {
 			b.insert(plain, offset)
 		}
 		if reference != "" {
-			m.reference(b, reference, offset, depth+1)
-		}
-		if depth == 0 {
-			offset += len(text) - len(plain) - len(rest)
+			m.reference(b, reference, at, depth+1)
 		}
 		text = rest
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/parse/argv"
 )
 
@@ -73,4 +74,154 @@ func explain(line, cwd string, cmd argv.Command, empty []string) []string {
 		}
 	}
 	return nil
+}
+
+const (
+	// maxRemarks keeps the explanation within a small screen.
+	maxRemarks = 3
+	// maxSampled is how many of a glob's arguments are searched for a variable's value.
+	maxSampled = 50
+)
+
+// describe returns the command, where it ran and what its globs matched, and then
+// a line for each sign of a typing mistake.
+func (a *alignment) describe(command string, cmd argv.Command) []string {
+	var matched, remarks []string
+	for i := range a.slots {
+		s := &a.slots[i]
+		remarks = append(remarks, a.emptyVariables(s)...)
+		if cmd.Tool == "rm" && i > 0 {
+			remarks = append(remarks, a.straySpace(&a.slots[i-1], s)...)
+		}
+		if !s.Glob {
+			continue
+		}
+		if len(matched) < maxRemarks {
+			matched = append(matched, a.asTyped(s)+" matched "+a.describeMatches(s))
+		}
+		if at := slices.IndexFunc(s.args, func(arg string) bool { return slices.Contains(cmd.Options, arg) }); at >= 0 {
+			remarks = append(remarks, "the file "+text.Word(s.args[at])+" was read as an option")
+		}
+	}
+	first := command + "    in " + text.Word(a.cwd)
+	if len(matched) > 0 {
+		first += ", where " + strings.Join(matched, " and ")
+	}
+	remarks = slices.Compact(remarks)
+	return append([]string{first}, remarks[:min(len(remarks), maxRemarks)]...)
+}
+
+// asTyped returns a slot as typed, or its own share of a word with braces.
+func (a *alignment) asTyped(s *slot) string {
+	word := a.source.Text(s.word)
+	if !s.hasVariable() && strings.Contains(word, "{") {
+		return s.Text
+	}
+	return word
+}
+
+func (a *alignment) describeMatches(s *slot) string {
+	switch n := len(s.args); {
+	case n == 1 && !a.exists(s.args[0]):
+		return "nothing"
+	case n == 1:
+		return text.Word(s.args[0])
+	case a.isWholeFolder(s.args):
+		return "all " + text.Count(int64(n)) + " entries"
+	default:
+		return text.Count(int64(n)) + " entries"
+	}
+}
+
+// isWholeFolder reports whether paths are all the visible entries of one folder.
+func (a *alignment) isWholeFolder(paths []string) bool {
+	dir, _ := fsys.Split(a.absolute(paths[0]))
+	for _, path := range paths {
+		if parent, name := fsys.Split(a.absolute(path)); parent != dir || strings.HasPrefix(name, ".") {
+			return false
+		}
+	}
+	fd, err := fsys.OpenDir(dir)
+	if err != nil {
+		return false
+	}
+	defer fsys.Close(fd)
+	visible, buf := 0, make([]byte, 32<<10)
+	// Reading stops once the answer is no, so a huge folder costs no more than its glob gave.
+	for visible <= len(paths) {
+		entries, err := fsys.ReadBatch(fd, buf)
+		if err != nil || len(entries) == 0 {
+			return err == nil && visible == len(paths)
+		}
+		for _, entry := range entries {
+			if entry.Name[0] != '.' {
+				visible++
+			}
+		}
+	}
+	return false
+}
+
+// emptyVariables names a variable only if the arguments agree that it was
+// empty, and either the shell said so or no value could explain them.
+func (a *alignment) emptyVariables(s *slot) (remarks []string) {
+	args := s.args[:min(len(s.args), maxSampled)]
+	all := func(fits func(string) bool) bool {
+		return !slices.ContainsFunc(args, func(arg string) bool { return !fits(arg) })
+	}
+	var names []string
+	result := s.Text
+	for i, name := range a.variables {
+		m := marker(i)
+		if !strings.Contains(s.Text, m) {
+			continue
+		}
+		reported := slices.Contains(a.empty, name)
+		if all(matcher(s.Pattern, m, "")) && (reported || !all(matcher(s.Pattern, m, ".+"))) {
+			names, result = append(names, "$"+name), strings.ReplaceAll(result, m, "")
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	remark := names[0] + " was empty"
+	if len(names) > 1 {
+		remark = strings.Join(names, " and ") + " were empty"
+	}
+	switch {
+	case len(args) == 0 || result == "":
+		return []string{remark}
+	case !s.Glob:
+		result = text.Word(args[0])
+	case strings.ContainsFunc(result, isMarker):
+		cut := strings.LastIndexByte(args[0], '/')
+		tail := result[strings.LastIndexByte(result, '/')+1:]
+		if strings.ContainsFunc(tail, isMarker) || strings.ContainsAny(strings.TrimSuffix(result, tail), "*?[") || tail == "" {
+			return []string{remark}
+		}
+		result = args[0][:cut+1] + tail
+	}
+	return []string{remark + ", so " + a.asTyped(s) + " became " + result}
+}
+
+// straySpace spots `old/ *` for `old/*`, and `* .bak` for `*.bak`.
+func (a *alignment) straySpace(before, s *slot) []string {
+	twoWords := before.word != s.word && len(before.args) > 0 && len(s.args) > 0
+	if !twoWords || before.Glob == s.Glob || strings.HasPrefix(before.Text, "-") {
+		return nil
+	}
+	side, star, stray := "before", s, false
+	switch {
+	case before.Glob:
+		side, star = "after", before
+		stray = strings.HasSuffix(before.Text, "*") && !strings.HasPrefix(s.Text, "-") && !a.exists(s.args[0])
+	case s.Text == "*" || s.Text == "/*":
+		stray = true
+	case s.Text[0] == '*':
+		stray = strings.HasSuffix(before.Text, "/") || !a.exists(before.args[0])
+	}
+	if !stray {
+		return nil
+	}
+	return []string{"a stray space " + side + " " + a.asTyped(star) + "? Perhaps you meant " + a.asTyped(before) + a.asTyped(s)}
 }
