@@ -10,7 +10,7 @@ stage=$(mktemp -d)
 trap 'rm -rf -- "$stage"' EXIT
 umask 022
 
-RMGUARD_VERSION=${RMGUARD_VERSION:-$(sed -n 's/^var version = "\(.*\)"$/\1/p' "$source/internal/cli/version.go")}
+RMGUARD_VERSION=${RMGUARD_VERSION:-$(sed -n 's/^var version = "\(.*\)"$/\1/p' "$source/internal/cli/root.go")}
 GOARCH=$(go env GOARCH)
 export RMGUARD_VERSION GOARCH
 GOOS=linux sh "$source/packaging/stage.sh" "$stage"

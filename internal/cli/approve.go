@@ -23,8 +23,6 @@ import (
 	"github.com/rmguard/rmguard/prompt"
 )
 
-func init() { register(newApproveCommand) }
-
 func newApproveCommand() *cobra.Command {
 	var key, lasts string
 	var asJSON bool
@@ -114,9 +112,7 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 	}
 	totals := live.Totals()
 	e.Outcome, e.Files, e.Bytes, e.Partial = audit.Approved, totals.Files, totals.Bytes, !totals.Done || review.Unseen
-	if err := review.Log(e); err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard:", err)
-	}
+	warn(cmd, review.Log(e))
 	fmt.Fprintf(cmd.OutOrStdout(), "Approved as %s. %s can run the same command once, within %s.\n",
 		text.Safe(strings.Join(e.Approvers, ", ")), r.Requester, text.Duration(validity))
 	return nil

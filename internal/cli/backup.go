@@ -23,8 +23,6 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-func init() { register(newBackupCommand) }
-
 const noBackups = "the policy declares no backups; add one under 'backups', with 'name', 'of', and 'snapshots' or 'restic'"
 
 func newBackupCommand() *cobra.Command {
@@ -102,10 +100,7 @@ func runDrills(cmd *cobra.Command, names []string, o backup.Options, asJSON bool
 			return err
 		}
 	}
-	if slices.ContainsFunc(results, func(r backup.Result) bool { return !r.Passed }) {
-		return errFinding
-	}
-	return nil
+	return findingIf(slices.ContainsFunc(results, func(r backup.Result) bool { return !r.Passed }))
 }
 
 func backupsNamed(declared []policy.Backup, names []string) ([]policy.Backup, error) {
@@ -173,10 +168,7 @@ or was never verified.`,
 				return refusal(errors.New(noBackups))
 			}
 			unmet := slices.ContainsFunc(report.Trees, func(t backup.TreeStatus) bool { return !t.Met })
-			if !report.AllVerified() || strict && unmet {
-				return errFinding
-			}
-			return nil
+			return findingIf(!report.AllVerified() || strict && unmet)
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "also exit 1 if a tree does not meet the 3-2-1 rule")

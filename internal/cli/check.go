@@ -9,8 +9,6 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/account"
 )
 
-func init() { register(newCheckCommand) }
-
 func newCheckCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -44,10 +42,7 @@ be judged without running it. The exit code is 0 for free and 1 for the others.`
 			} else {
 				report.Print(cmd.Context(), cmd.OutOrStdout())
 			}
-			if report.Verdict != check.Free {
-				return errFinding
-			}
-			return nil
+			return findingIf(report.Verdict != check.Free)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")

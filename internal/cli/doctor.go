@@ -6,14 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/admin/demo"
+
 	"github.com/spf13/cobra"
 
 	"github.com/rmguard/rmguard/internal/admin/doctor"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
-
-func init() { register(newDoctorCommand) }
 
 func newDoctorCommand() *cobra.Command {
 	var (
@@ -53,14 +53,25 @@ for a warning.`,
 			} else if err := printJSON(cmd.OutOrStdout(), report); err != nil {
 				return err
 			}
-			if !report.OK {
-				return errFinding
-			}
-			return nil
+			return findingIf(!report.OK)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
 	cmd.Flags().StringSliceVar(&skip, "skip", nil, "leave out these `TOPICS`, separated by commas")
 	cmd.Flags().DurationVar(&options.Timeout, "timeout", 10*time.Second, "fail what has not answered in this `TIME`")
 	return cmd
+}
+
+func newDemoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Try the guard in a throwaway show",
+		Long: `Builds a small show in a temporary folder, with a policy and a backup of its own,
+and opens a shell there in which rm and mv are guarded. Leaving the shell deletes
+the folder. Nothing is installed.
+
+With no terminal it prints the preview of 'rm -r -f *' in that show.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return demo.Run(cmd.Context(), cmd.OutOrStdout()) },
+	}
 }

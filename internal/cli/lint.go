@@ -16,8 +16,6 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-func init() { register(newLintCommand) }
-
 func newLintCommand() *cobra.Command {
 	var policyFile, format string
 	formats := strings.Join(report.Formats(), ", ")

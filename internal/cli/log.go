@@ -20,8 +20,6 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-func init() { register(newLogCommand) }
-
 // maxSkipped is how many unusable log files are named.
 const maxSkipped = 10
 
@@ -131,8 +129,7 @@ func printLines(w io.Writer, events []audit.Event) error {
 	return nil
 }
 
-func outcomeWords() []string {
-	var words []string
+func outcomeWords() (words []string) {
 	for _, o := range audit.Outcomes() {
 		words = append(words, string(o))
 	}
@@ -159,7 +156,7 @@ func parseSince(s string, now time.Time) (time.Time, error) {
 	if age, ok := text.ParseDuration(strings.TrimSuffix(s, " ago")); ok {
 		return now.Add(-age), nil
 	}
-	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", time.DateTime, time.RFC3339} {
+	for _, layout := range []string{time.DateOnly, timeLayout, time.DateTime, time.RFC3339} {
 		if t, err := time.ParseInLocation(layout, s, time.Local); err == nil {
 			return t, nil
 		}

@@ -19,8 +19,6 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-func init() { register(newPolicyCommand) }
-
 func newPolicyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "policy", Short: "Start, check, edit, explain and test a policy"}
 	cmd.AddCommand(newPolicyInitCommand(), newPolicyCheckCommand(), newPolicyEditCommand(),
@@ -242,10 +240,7 @@ so neither they nor the accounts need exist on this machine.
 				}
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%d of %s met\n", total-failed, text.Plural(int64(total), "expectation"))
-			if failed > 0 {
-				return errFinding
-			}
-			return nil
+			return findingIf(failed > 0)
 		},
 	}
 	cmd.Flags().StringVar(&policyFile, "policy", "", "test this `file`, whichever the expectations name")

@@ -15,8 +15,6 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-func init() { register(newReconcileCommand) }
-
 func newReconcileCommand() *cobra.Command {
 	var asJSON bool
 	o := reconcile.Options{Progress: new(reconcile.Progress)}

@@ -1,4 +1,4 @@
-// Package cli holds rmguard's subcommands, one to a file. They parse flags, call
+// Package cli holds rmguard's subcommands. They parse flags, call
 // the package that does the job, and print. Errors become exit codes here alone.
 package cli
 
@@ -8,21 +8,24 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/intercept/shim"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
 
-// commands holds constructors, so that an rm pays nothing for the subcommands.
-var commands []func() *cobra.Command
+// version is replaced by the linker when packaging/stage.sh is given RMGUARD_VERSION.
+var version = "0.1.0"
 
-func register(newCommand func() *cobra.Command) { commands = append(commands, newCommand) }
+// Version returns the version of this build.
+func Version() string { return version }
 
 // errFinding ends a command that has already printed what it found, with exit code 1.
 var errFinding = errors.New("finding")
@@ -67,9 +70,13 @@ Try it safely with: rmguard demo`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nTry '%s --help'", err, cmd.CommandPath())
 	})
-	for _, newCommand := range commands {
-		root.AddCommand(newCommand())
-	}
+	root.AddCommand(
+		newShimCommand("rm", "FILE...", "Remove files, with the guard"),
+		newShimCommand("mv", "SOURCE... DEST", "Move files, with the guard"),
+		newUndoCommand(), newTrashCommand(), newLogCommand(), newApproveCommand(), newCheckCommand(), newLintCommand(),
+		newBackupCommand(), newReconcileCommand(), newPolicyCommand(), newDoctorCommand(), newDemoCommand(),
+		newInitCommand(), newCompletionCommand(), newVersionCommand(),
+	)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if !cmd.Runnable() {
@@ -78,6 +85,37 @@ Try it safely with: rmguard demo`,
 		showUsageOnMiscount(cmd)
 	}
 	return root
+}
+
+// newShimCommand lists rm or mv in the help, the man pages and the completions.
+// main runs them itself, to spare them the building of this tree.
+func newShimCommand(tool, operands, short string) *cobra.Command {
+	return &cobra.Command{
+		Use:   tool + " [OPTION]... " + operands,
+		Short: short,
+		Long: short + ". It takes all the options of the system's " + tool + `, and is that command
+outside protected trees. Inside one it shows what would be lost, asks twice, and
+keeps what it takes for 'rmguard undo'.
+
+It exits with 0, with 1 for an error, a refusal or a cancel, and with 130 for Ctrl-C.`,
+		DisableFlagParsing:    true,
+		DisableFlagsInUseLine: true,
+		RunE: func(_ *cobra.Command, args []string) error {
+			return findingIf(shim.Run(tool, args) != 0)
+		},
+	}
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "rmguard %s (%s, %s/%s)\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			return err
+		},
+	}
 }
 
 // showUsageOnMiscount replaces cobra's "accepts 1 arg(s)", which does not say what is wanted.
@@ -128,6 +166,14 @@ func Run(args []string) int {
 		return stopCode(err)
 	}
 	return 2
+}
+
+// findingIf returns errFinding if something was found.
+func findingIf(found bool) error {
+	if found {
+		return errFinding
+	}
+	return nil
 }
 
 // printJSON writes v as indented JSON.

@@ -22,8 +22,6 @@ import (
 	"github.com/rmguard/rmguard/policy"
 )
 
-func init() { register(newTrashCommand) }
-
 func newTrashCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trash",
