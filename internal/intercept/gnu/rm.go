@@ -33,7 +33,7 @@ func (r *remover) run() {
 		return
 	}
 	effects := map[int]int{}
-	for i, e := range r.Invocation.Effects {
+	for i, e := range r.Effects {
 		effects[e.Operand] = i
 	}
 	items := r.plannedItems()
@@ -46,7 +46,7 @@ func (r *remover) run() {
 		var item *trash.Item
 		r.contents = &effect.Contents{}
 		if i, ok := effects[r.operand]; ok {
-			planned, item, r.contents = &r.Invocation.Effects[i], items[i], r.counts[i]
+			planned, item, r.contents = &r.Effects[i], items[i], r.counts[i]
 		}
 		r.removeOperand(operands[r.operand], planned, item)
 	}
@@ -70,9 +70,9 @@ func (r *remover) confirmOnce() bool {
 
 // plannedItems returns an item for each effect that one rename should carry out, and nil for the others.
 func (r *remover) plannedItems() []*trash.Item {
-	items := make([]*trash.Item, len(r.Invocation.Effects))
+	items := make([]*trash.Item, len(r.Effects))
 	writable := map[string]bool{}
-	for i, e := range r.Invocation.Effects {
+	for i, e := range r.Effects {
 		dir, _ := fsys.Split(e.Path)
 		if _, known := writable[dir]; !known {
 			writable[dir] = fsys.At(dir, func(fd int, rest string) error { return fsys.Access(fd, rest, unix.W_OK|unix.X_OK) }) == nil
@@ -103,7 +103,7 @@ func (r *remover) removeOperand(operand string, planned *effect.Effect, item *tr
 	path := operand
 	if r.cwdGone && operand != "" && operand[0] != '/' {
 		// Relative names now lead into the trash, where the real rm's would lead nowhere or back out.
-		if path = fsys.Join(r.Invocation.Cwd, operand); planned != nil && planned.Kind == effect.Remove {
+		if path = fsys.Join(r.Cwd, operand); planned != nil && planned.Kind == effect.Remove {
 			path = planned.Path
 		}
 	}
@@ -193,7 +193,7 @@ func (r *remover) failRemove(shown string, err error) bool {
 
 // ignores reports whether err says that a file is missing, and -f has been given.
 func (r *remover) ignores(err error) bool {
-	return r.cmd.Force && (errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR))
+	return r.cmd.Force && fsys.IsMissing(err)
 }
 
 // A folder is an open directory.
@@ -386,7 +386,7 @@ func (r *remover) take(e entry, amount effect.Amount) error {
 		return err
 	}
 	r.count(e.item)
-	r.cwdGone = r.cwdGone || (r.Invocation.Cwd != "" && fsys.Within(r.Invocation.Cwd, e.path))
+	r.cwdGone = r.cwdGone || (r.Cwd != "" && fsys.Within(r.Cwd, e.path))
 	return nil
 }
 

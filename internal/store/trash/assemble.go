@@ -23,11 +23,7 @@ import (
 // With thorough it asks the log about every part that is not where it was made.
 func (s *Search) assemble(found []*part, thorough bool) (ops []*Operation, problems []error) {
 	parts, problems := s.readAll(found)
-	defer func() {
-		for _, p := range parts {
-			p.close()
-		}
-	}()
+	defer closeAll(parts)
 	originals, copies := s.separateCopies(parts, thorough)
 	if len(originals) > 0 {
 		ops = append(ops, s.join(originals))
@@ -160,7 +156,7 @@ func (s *Search) join(parts []*part) *Operation {
 				op.replaced[it.Path] = append(op.replaced[it.Path], it.Was)
 			}
 		}
-		op.findPending()
+		op.Items = slices.DeleteFunc(slices.Clone(op.all), func(it *Item) bool { return !op.isPending(it) })
 		op.findMissing()
 		return nil
 	})
@@ -253,7 +249,7 @@ func (op *Operation) relock() (*Operation, error) {
 		}
 		p.close()
 		if err != nil {
-			(&Operation{parts: parts}).close()
+			closeAll(parts)
 			return nil, fmt.Errorf("%s: %s", text.Quote(p.path()), text.Cause(err))
 		}
 	}

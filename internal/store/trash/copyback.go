@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 
@@ -86,21 +85,16 @@ func startsAlike(aFD int, a string, bFD int, b string, st fsys.Stat) bool {
 	if !st.IsRegular() {
 		return true
 	}
-	var files [2]*os.File
-	for i, entry := range []struct {
-		fd   int
-		name string
-	}{{aFD, a}, {bFD, b}} {
-		f, _, err := fsys.OpenFileAt(entry.fd, entry.name, unix.O_RDONLY, 0)
-		if err != nil {
-			return false
-		}
-		defer func() { _ = f.Close() }()
-		files[i] = f
+	fileA, _, errA := fsys.OpenFileAt(aFD, a, unix.O_RDONLY, 0)
+	defer fileA.Close()
+	fileB, _, errB := fsys.OpenFileAt(bFD, b, unix.O_RDONLY, 0)
+	defer fileB.Close()
+	if errA != nil || errB != nil {
+		return false
 	}
 	for {
-		n, err := files[0].Read(bufA)
-		if _, errB := io.ReadFull(files[1], bufB[:n]); errB != nil || !bytes.Equal(bufA[:n], bufB[:n]) {
+		n, err := fileA.Read(bufA)
+		if _, errB := io.ReadFull(fileB, bufB[:n]); errB != nil || !bytes.Equal(bufA[:n], bufB[:n]) {
 			return false
 		}
 		if err != nil {

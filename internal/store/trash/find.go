@@ -11,6 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/policy"
 
 	"golang.org/x/sys/unix"
 
@@ -233,7 +237,7 @@ func (s *Search) ownersToRead(path string) (owners []*part) {
 		}
 		return err
 	})
-	if err != nil && !isAbsence(err) {
+	if err != nil && !fsys.IsMissing(err) {
 		s.Ignore(path, err)
 	}
 	return owners
@@ -308,4 +312,46 @@ func (s *Search) readingsOf(typed string) (readings []reading, err error) {
 		followed, err = readings[len(readings)-1].path, nil // the link leads nowhere
 	}
 	return append(readings, reading{path: followed}), err
+}
+
+// StoreUsage is what one store holds, of the operations that the caller can see.
+type StoreUsage struct {
+	Store      string
+	Operations int
+	// Overdue counts operations that a daily purge would have dropped by now.
+	Overdue int
+	// Damaged lists the operations whose record cannot be read in full.
+	Damaged []string
+	Bytes   int64
+}
+
+// Usage sums up the stores at the top of the policy's trees, without walking them.
+// The problems are what could not be read at all.
+func Usage(ctx context.Context, c *account.Caller, pol *policy.Policy) (usage []StoreUsage, problems []error) {
+	const grace = 48 * time.Hour
+	search := Search{Scope: store.Scope{Caller: c, Policy: pol}}
+	for _, op := range search.All(ctx) {
+		if op.InSnapshot() && (op.Copy || op.IsDue(time.Now())) {
+			continue
+		}
+		for _, p := range op.parts {
+			i := slices.IndexFunc(usage, func(u StoreUsage) bool { return u.Store == p.store })
+			if i < 0 {
+				i, usage = len(usage), append(usage, StoreUsage{Store: p.store})
+			}
+			usage[i].Operations++
+			if !op.Expires.IsZero() && time.Since(op.Expires) > grace {
+				usage[i].Overdue++
+			}
+			if op.IsDamaged() {
+				usage[i].Damaged = append(usage[i].Damaged, op.ID)
+			}
+			for _, it := range op.Items {
+				if it.part == p && it.Holds() {
+					usage[i].Bytes += it.Bytes
+				}
+			}
+		}
+	}
+	return usage, search.Problems
 }

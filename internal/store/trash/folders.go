@@ -89,7 +89,7 @@ func applyAccess(uid uint32, present int, was folderAccess, empty bool) error {
 	return nil
 }
 
-// An nameConflict is a conflict that ends once something is moved aside.
+// A nameConflict is a conflict that ends once something is moved aside.
 type nameConflict string
 
 func (o nameConflict) Error() string      { return string(o) }
@@ -210,7 +210,7 @@ func (p *part) folderNotes(folders store.StatCache, items []*Item) (notes []note
 	return notes
 }
 
-// A ancestor is a folder above a file, as it was.
+// An ancestor is a folder above a file, as it was.
 type ancestor struct {
 	path string
 	folderAccess

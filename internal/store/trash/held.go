@@ -91,7 +91,7 @@ func (h *heldFile) count(ctx context.Context) effect.Amount {
 func (h *heldFile) deduct(it *Item, size effect.Amount) {
 	it.Files, it.Bytes = max(0, it.Files-size.Files), max(0, it.Bytes-size.Bytes)
 	_, err := fsys.LstatAt(h.itemDir, h.itemName)
-	it.Settled = isAbsence(err)
+	it.Settled = fsys.IsMissing(err)
 	it.update()
 }
 

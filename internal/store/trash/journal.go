@@ -395,7 +395,7 @@ func (j *Journal) NoteCopy(it *Item) bool {
 	if err == nil && isAbsent(string(it.Path)) {
 		it.Copy = identify(st)
 	}
-	if !isAbsence(err) {
+	if !fsys.IsMissing(err) {
 		j.Done(it)
 	}
 	return it.taken

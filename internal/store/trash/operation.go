@@ -93,10 +93,9 @@ func (op *Operation) IsDue(now time.Time) bool {
 }
 
 // Stores returns the stores that hold the operation.
-func (op *Operation) Stores() []string {
-	stores := make([]string, len(op.parts))
-	for i, p := range op.parts {
-		stores[i] = p.store
+func (op *Operation) Stores() (stores []string) {
+	for _, p := range op.parts {
+		stores = append(stores, p.store)
 	}
 	return stores
 }
@@ -165,16 +164,6 @@ func (op *Operation) keptPath(it *Item) string {
 	return fsys.Join(cmp.Or(it.hiddenIn, dir), keptName(op.ID, it))
 }
 
-// findPending fills Items from the disk.
-func (op *Operation) findPending() {
-	op.Items = nil
-	for _, it := range op.all {
-		if op.isPending(it) {
-			op.Items = append(op.Items, it)
-		}
-	}
-}
-
 // isPending reports whether an item may need undoing. What cannot be seen may.
 func (op *Operation) isPending(it *Item) bool {
 	switch {
@@ -190,7 +179,7 @@ func (op *Operation) isPending(it *Item) bool {
 		return (!isAbsent(string(it.To)) && !op.isReplaced(string(it.To))) || isAbsent(string(it.Path))
 	}
 	st, err := fsys.Lstat(string(it.To))
-	if err != nil && !isAbsence(err) {
+	if err != nil && !fsys.IsMissing(err) {
 		return true
 	}
 	stillThere := err == nil && it.movedTo(st)
@@ -225,10 +214,8 @@ func (op *Operation) isReplaced(path string) bool {
 
 func isAbsent(path string) bool {
 	_, err := fsys.Lstat(path)
-	return isAbsence(err)
+	return fsys.IsMissing(err)
 }
-
-func isAbsence(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) }
 
 // movedTo reports whether st, which is at To, is the file that was moved there.
 func (it *Item) movedTo(st fsys.Stat) bool {
@@ -239,8 +226,10 @@ func (it *Item) movedTo(st fsys.Stat) bool {
 	return it.Was.resembles(st) && isAbsent(string(it.Path))
 }
 
-func (op *Operation) close() {
-	for _, p := range op.parts {
+func (op *Operation) close() { closeAll(op.parts) }
+
+func closeAll(parts []*part) {
+	for _, p := range parts {
 		p.close()
 	}
 }

@@ -39,7 +39,7 @@ func (p *part) retryAsOwner(do func() error) error {
 	return store.RunAs(p.caller, credentials.Credentials{UID: p.uid, Groups: groups}, do)
 }
 
-// asOwnerIfSquashed is orAsOwner for work that reports no denial.
+// asOwnerIfSquashed is retryAsOwner for work that reports no denial.
 func (p *part) asOwnerIfSquashed(do func() error) error {
 	if p.squashed {
 		return p.asOwner(do)

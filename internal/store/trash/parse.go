@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -150,10 +151,7 @@ func parseRecord(r io.Reader) (*record, error) {
 			rec.lost++
 		}
 	}
-	for _, it := range items {
-		rec.items = append(rec.items, it)
-	}
-	slices.SortFunc(rec.items, byNumber)
+	rec.items = slices.SortedFunc(maps.Values(items), byNumber)
 	if rec.listsItems() {
 		rec.lost = max(0, rec.ending.Items-len(rec.items))
 	}

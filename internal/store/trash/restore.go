@@ -104,7 +104,7 @@ var errNotHeld = errors.New("this operation holds nothing from there")
 
 // notHeld turns an error that shows a path to be missing into errNotHeld.
 func notHeld(err error) error {
-	if isAbsence(err) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EBADF) {
+	if fsys.IsMissing(err) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.EBADF) {
 		return errNotHeld
 	}
 	return err
@@ -165,7 +165,7 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 
 // locate finds a held item: in its part, or hidden in parent, the folder that it came from.
 func locate(id string, it *Item, parent int) (fd int, name string, err error) {
-	if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); it.part.files >= 0 && !isAbsence(err) {
+	if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); it.part.files >= 0 && !fsys.IsMissing(err) {
 		return it.part.files, strconv.Itoa(it.N), err
 	}
 	_, err = fsys.LstatAt(parent, keptName(id, it))
@@ -195,7 +195,7 @@ func sameEntry(aFD int, a string, bFD int, b string) bool {
 	return errors.Join(errA, errB) != nil || (dirA.Same(dirB) && strings.EqualFold(a, b))
 }
 
-// merge is putBack that goes on into a folder which has been made again, and
+// merge is renameBack that goes on into a folder which has been made again, and
 // notes as conflicts the names that are taken there.
 func (r *restorer) merge(fromFD int, from string, toFD int, to, path string) error {
 	err := renameBack(fromFD, from, toFD, to)

@@ -21,10 +21,8 @@ import (
 
 // stages are hidden folders into which one cp has copied many entries, on their way back from another
 // file system. That keeps the hard links between them, and spares a process and a sync for each.
-type stages struct {
-	// from maps a folder to the stage for its entries, which is nil if none could be made.
-	from map[stageKey]*stage
-}
+// A stage is nil if it could not be made.
+type stages map[stageKey]*stage
 
 // A stageKey is a physical folder, and the mount to which its entries go.
 type stageKey struct {
@@ -86,13 +84,10 @@ func (r *restorer) stageHeld(p *part, path string, toFD int) {
 // fails, each entry is copied by itself later, which reports the cause.
 func (r *restorer) stage(source string, toFD int, entries func() []string) {
 	key := keyFor(source, toFD)
-	if _, tried := r.stages.from[key]; tried {
+	if _, tried := r.stages[key]; tried {
 		return
 	}
-	if r.stages.from == nil {
-		r.stages.from = map[stageKey]*stage{}
-	}
-	r.stages.from[key] = nil
+	r.stages[key] = nil
 	names := slices.Compact(slices.Sorted(slices.Values(entries())))
 	if len(names) < 2 {
 		return
@@ -106,7 +101,7 @@ func (r *restorer) stage(source string, toFD int, entries func() []string) {
 		s.remove()
 		return
 	}
-	r.stages.from[key] = s
+	r.stages[key] = s
 }
 
 func (s *stage) fill(source string, names []string) (err error) {
@@ -144,13 +139,13 @@ func (s *stage) remove() {
 	fsys.Close(s.parent)
 }
 
-func (s *stages) remove() {
-	for _, stage := range s.from {
+func (s stages) remove() {
+	for _, stage := range s {
 		if stage != nil {
 			stage.remove()
 		}
 	}
-	s.from = nil
+	clear(s)
 }
 
 // removeStage clears dir of the stage of an undo that was killed.
@@ -167,7 +162,7 @@ func (r *restorer) copyAs(fromFD int, from string, toFD int, to, scratch string,
 	if err != nil {
 		return err
 	}
-	if s := r.stages.from[keyFor(source, toFD)]; s != nil && fsys.RenameNoReplace(s.dir, from, toFD, to) == nil {
+	if s := r.stages[keyFor(source, toFD)]; s != nil && fsys.RenameNoReplace(s.dir, from, toFD, to) == nil {
 		return nil
 	}
 	dir, err := fsys.PathOf(toFD)

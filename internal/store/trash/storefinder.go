@@ -29,7 +29,7 @@ type hints struct {
 	deepest int
 }
 
-// NewStoreFinder returns a Lookout that has not yet looked at anything.
+// NewStoreFinder returns a finder that has not yet looked at anything.
 func NewStoreFinder(c *account.Caller, pol *policy.Policy) StoreFinder {
 	return StoreFinder{c, pol, sync.OnceValue(func() hints { return gatherHints(c, pol) })}
 }

@@ -64,16 +64,18 @@ func lockedRestorer(op *Operation, inPlace bool) (*restorer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if op.Purging || (inPlace && op.ReadOnly()) {
+	switch {
+	case op.Purging:
 		op.close()
-		if op.Purging {
-			return nil, errPurging
-		}
+		return nil, errPurging
+	case inPlace && op.ReadOnly():
+		op.close()
 		return nil, ErrReadOnly
 	}
-	r := &restorer{op: op, folders: store.StatCache{}, opened: map[string]bool{}, Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}}}
-	r.trashes = op.search.PhysicalRuleTrashes()
-	return r, nil
+	return &restorer{
+		Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}},
+		op:     op, trashes: op.search.PhysicalRuleTrashes(), folders: store.StatCache{}, opened: map[string]bool{}, stages: stages{},
+	}, nil
 }
 
 // Undo reverses the whole operation as far as it can without overwriting. With no
@@ -233,7 +235,7 @@ func (r *restorer) checkDestination(it *Item) error {
 func (r *restorer) step(it *Item) error {
 	if it.To != "" {
 		st, err := fsys.Lstat(string(it.To))
-		if err != nil && !isAbsence(err) {
+		if err != nil && !fsys.IsMissing(err) {
 			return err
 		}
 		if err != nil || !it.isAtDestination(st) {
