@@ -24,7 +24,7 @@ const (
 	Link
 	Frames // a numbered sequence, named like beauty.1001-1240.exr
 	Folder
-	Others // all that is past the limit on rows
+	Overflow // all that is past the limit on rows
 )
 
 // A Row is one line of a listing, with the totals beneath it.
@@ -56,7 +56,7 @@ func (r *Row) offerSample(s sequence) {
 }
 
 func compareRows(a, b Row) int {
-	if a.Kind == Others || b.Kind == Others {
+	if a.Kind == Overflow || b.Kind == Overflow {
 		return cmp.Compare(a.Kind, b.Kind)
 	}
 	return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Files, a.Files), strings.Compare(a.Name, b.Name))
@@ -67,12 +67,12 @@ type listing struct {
 	folders   []*Row
 	files     []Row
 	sequences map[pattern]*sequence
-	others    *Row
+	overflow  *Row
 }
 
 func (l *listing) addFolder(name, path string) *Row {
 	if len(l.folders) >= maxRows {
-		return l.overflow()
+		return l.overflowRow()
 	}
 	row := &Row{Kind: Folder, Name: strings.Clone(name), Path: path}
 	l.folders = append(l.folders, row)
@@ -88,7 +88,7 @@ func (l *listing) addFile(name string, st fsys.Stat) {
 	}
 	switch {
 	case len(l.files)+len(l.sequences) >= maxRows:
-		l.overflow().add(1, st.Size)
+		l.overflowRow().add(1, st.Size)
 	case numbered:
 		if l.sequences == nil {
 			l.sequences = map[pattern]*sequence{}
@@ -103,11 +103,11 @@ func (l *listing) addFile(name string, st fsys.Stat) {
 	}
 }
 
-func (l *listing) overflow() *Row {
-	if l.others == nil {
-		l.others = &Row{Kind: Others}
+func (l *listing) overflowRow() *Row {
+	if l.overflow == nil {
+		l.overflow = &Row{Kind: Overflow}
 	}
-	return l.others
+	return l.overflow
 }
 
 func (l *listing) rows() []Row {
@@ -122,8 +122,8 @@ func (l *listing) rows() []Row {
 		}
 		rows = append(rows, row)
 	}
-	if l.others != nil {
-		rows = append(rows, *l.others)
+	if l.overflow != nil {
+		rows = append(rows, *l.overflow)
 	}
 	return rows
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/walk"
 )
 
-// Recently is how new a change must be to count as recent.
-const Recently = 24 * time.Hour
+// RecentWindow is how new a change must be to count as recent.
+const RecentWindow = 24 * time.Hour
 
 // A Target is a file or a folder to measure. No target of a scan lies inside another.
 type Target struct {
@@ -32,8 +32,8 @@ type Target struct {
 
 // Options adjust a scan.
 type Options struct {
-	// Inside makes the rows the entries of the one target, rather than the targets.
-	Inside bool
+	// ListEntries makes the rows the entries of the one target, rather than the targets.
+	ListEntries bool
 	// OneFileSystem stays on each target's device, as rm --one-file-system does.
 	OneFileSystem bool
 	// Except holds paths beneath the targets that are counted elsewhere.
@@ -46,22 +46,22 @@ type Options struct {
 type Summary struct {
 	Files, Bytes int64
 	Dirs         int64 // the targets included
-	Recent       int64 // files changed Recently
+	Recent       int64 // files changed within RecentWindow
 	HardLinked   int64 // files that have another name
 	Uncovered    int64 // files for which Options.Covered is false
 	Owners       map[uint32]int64
-	Mounts       Places // mount points beneath the targets
-	Unreadable   Places
+	Mounts       PathCount // mount points beneath the targets
+	Unreadable   PathCount
 	Done         bool
 }
 
-// Places counts paths, and keeps the first in sort order as an example.
-type Places struct {
+// PathCount counts paths, and keeps the first in sort order as an example.
+type PathCount struct {
 	Count int64
 	First string
 }
 
-func (p *Places) add(o Places) {
+func (p *PathCount) add(o PathCount) {
 	if o.Count > 0 && (p.Count == 0 || o.First < p.First) {
 		p.First = o.First
 	}
@@ -120,7 +120,7 @@ type ownState struct {
 func Start(ctx context.Context, targets []Target, o Options) *Scan {
 	s := &Scan{
 		options: o, targets: targets, files: make([]atomic.Int64, len(targets)),
-		since: time.Now().Add(-Recently), done: make(chan struct{}),
+		since: time.Now().Add(-RecentWindow), done: make(chan struct{}),
 	}
 	go credentials.Inherit(func() { s.run(ctx) })()
 	return s
@@ -199,13 +199,13 @@ func (s *Scan) enter(d *walk.Dir[dirState]) bool {
 	defer s.mu.Unlock()
 	s.summary.Dirs++
 	switch {
-	case d.Depth == 0 && !s.options.Inside:
+	case d.Depth == 0 && !s.options.ListEntries:
 		d.Data.row = s.listing.addFolder(s.targets[d.Data.target].Name, d.Name)
-	case d.Depth == 1 && s.options.Inside:
+	case d.Depth == 1 && s.options.ListEntries:
 		d.Data.row = s.listing.addFolder(d.Name, d.Path())
 	}
 	if mounted {
-		s.summary.Mounts.add(Places{1, d.Path()})
+		s.summary.Mounts.add(PathCount{1, d.Path()})
 		d.Data.row.HasMount = true
 	}
 	return true
@@ -278,7 +278,7 @@ func (s *Scan) noteUnreadable(d *walk.Dir[dirState], _ string, _ error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.summary.Unreadable.add(Places{1, d.Path()})
+	s.summary.Unreadable.add(PathCount{1, d.Path()})
 	if d.Data.row != nil {
 		d.Data.row.Unreadable = true
 	}
@@ -287,10 +287,10 @@ func (s *Scan) noteUnreadable(d *walk.Dir[dirState], _ string, _ error) {
 // addBytes stops at the largest int64, which a few sparse files can pass.
 func addBytes(a, b int64) int64 { return a + min(max(b, 0), math.MaxInt64-a) }
 
-// Rest counts the files of the tree at root that are in none of the targets. It
+// CountOutside counts the files of the tree at root that are in none of the targets. It
 // reads names only and enters no other mount. The count is exact only if nothing
 // was unreadable and ctx did not end; otherwise it is too low.
-func Rest(ctx context.Context, root string, targets []Target) (files int64, exact bool) {
+func CountOutside(ctx context.Context, root string, targets []Target) (files int64, exact bool) {
 	// Only the folders on the way to a target need their paths, and their entries looked up.
 	isTarget, aboveTarget := map[string]bool{}, map[string]bool{}
 	for _, t := range targets {

@@ -63,9 +63,9 @@ func TestWhatIsCounted(t *testing.T) {
 	})
 	must(t, os.Symlink("../outside", dir+"/show/link"))
 	must(t, os.Link(dir+"/show/a.ma", dir+"/show/shots/hard"))
-	must(t, os.Chtimes(dir+"/show/shots/old", time.Time{}, time.Now().Add(-2*Recently)))
+	must(t, os.Chtimes(dir+"/show/shots/old", time.Time{}, time.Now().Add(-2*RecentWindow)))
 
-	s := finish(targets(t, dir, "show"), Options{Inside: true, Covered: func(path string, _ fsys.Stat) bool {
+	s := finish(targets(t, dir, "show"), Options{ListEntries: true, Covered: func(path string, _ fsys.Stat) bool {
 		return path == dir+"/show/shots/sh1/b.1001.exr"
 	}})
 	got := s.Summary()
@@ -88,7 +88,7 @@ func TestTargetsAndTheRest(t *testing.T) {
 	if got, want := describe(s.Rows()), []string{"other 1 9", "ts2/a 2 2", "ts2/b/c/f.1-2.exr 2 2"}; !slices.Equal(got, want) {
 		t.Errorf("rows %q, want %q", got, want)
 	}
-	rest, exact := Rest(context.Background(), dir+"/ts2", list)
+	rest, exact := CountOutside(context.Background(), dir+"/ts2", list)
 	if in := s.FilesIn(dir + "/ts2"); in != 4 || rest != 3 || !exact {
 		t.Errorf("%d files in the tree and %d left (exact: %v), want 4 and 3", in, rest, exact)
 	}
@@ -136,7 +136,7 @@ func TestAListingIsBoundedAndLosesNothing(t *testing.T) {
 	for _, row := range rows {
 		total.add(row.Files, row.Bytes)
 	}
-	if len(rows) != 2*maxRows+1 || rows[len(rows)-1].Kind != Others || total.Files != 9*maxRows || total.Bytes != 18*maxRows {
+	if len(rows) != 2*maxRows+1 || rows[len(rows)-1].Kind != Overflow || total.Files != 9*maxRows || total.Bytes != 18*maxRows {
 		t.Errorf("%d rows holding %+v", len(rows), total)
 	}
 }
@@ -155,12 +155,12 @@ func TestAnUnfinishedScanSaysSo(t *testing.T) {
 	if <-s.Ended(); s.Summary().Done {
 		t.Error("a cancelled scan is done")
 	}
-	if _, exact := Rest(ctx, dir, nil); exact {
+	if _, exact := CountOutside(ctx, dir, nil); exact {
 		t.Error("a cancelled count is exact")
 	}
 	list := targets(t, dir, "gone")
 	must(t, os.RemoveAll(dir+"/gone"))
-	if got := finish(list, Options{}).Summary().Unreadable; got != (Places{1, dir + "/gone"}) {
+	if got := finish(list, Options{}).Summary().Unreadable; got != (PathCount{1, dir + "/gone"}) {
 		t.Errorf("unreadable: %+v", got)
 	}
 }

@@ -134,7 +134,7 @@ func obstacles(all scan.Summary) (lines []string) {
 	return lines
 }
 
-func example(p scan.Places) string {
+func example(p scan.PathCount) string {
 	if p.Count == 1 {
 		return ": " + text.Word(p.First)
 	}

@@ -72,7 +72,7 @@ func Start(ctx context.Context, plans []*effect.Plan, o Options) *Live {
 	l := &Live{options: o, stakes: gather(plans), counted: make(chan struct{}), opened: map[string]*scan.Scan{}}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	l.lost = scan.Start(l.ctx, l.stakes.lost, l.stakes.scanOptions())
-	l.moved = scan.Start(l.ctx, l.stakes.moved, scan.Options{Inside: l.stakes.oneFolder(), Except: l.stakes.lostInMoved})
+	l.moved = scan.Start(l.ctx, l.stakes.moved, scan.Options{ListEntries: l.stakes.oneFolder(), Except: l.stakes.lostInMoved})
 	go func() {
 		<-l.lost.Ended()
 		<-l.moved.Ended()

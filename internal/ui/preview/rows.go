@@ -37,7 +37,7 @@ func (l *Live) rowsOf(s *scan.Scan, fate string) []prompt.Row {
 		case scan.Folder:
 			rows[i].Name += "/"
 			rows[i].Open = func() []prompt.Row { return l.rowsOf(l.open(row.Path), "") }
-		case scan.Others:
+		case scan.Overflow:
 			rows[i].Name = "(all the others)"
 		}
 	}
@@ -74,7 +74,7 @@ func (l *Live) open(path string) *scan.Scan {
 	defer l.mu.Unlock()
 	if l.opened[path] == nil {
 		folder := scan.Target{Path: path, Stat: fsys.Stat{Mode: unix.S_IFDIR}}
-		l.opened[path] = scan.Start(l.ctx, []scan.Target{folder}, scan.Options{Inside: true, OneFileSystem: l.stakes.oneFileSystem})
+		l.opened[path] = scan.Start(l.ctx, []scan.Target{folder}, scan.Options{ListEntries: true, OneFileSystem: l.stakes.oneFileSystem})
 	}
 	return l.opened[path]
 }

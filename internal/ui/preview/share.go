@@ -56,7 +56,7 @@ func (l *Live) measureShare() share {
 		_, name := fsys.Split(root)
 		s.of = text.Word(cmp.Or(name, root))
 	}
-	s.rest, s.exact = scan.Rest(l.ctx, root, slices.Concat(l.stakes.lost, l.stakes.moved))
+	s.rest, s.exact = scan.CountOutside(l.ctx, root, slices.Concat(l.stakes.lost, l.stakes.moved))
 	return s
 }
 

@@ -150,5 +150,5 @@ func (s *stakes) shownRules() (shown []prompt.Rule) {
 func (s *stakes) oneFolder() bool { return len(s.effects) == 1 && s.effects[0].Stat.IsDir() }
 
 func (s *stakes) scanOptions() scan.Options {
-	return scan.Options{Inside: s.oneFolder(), OneFileSystem: s.oneFileSystem}
+	return scan.Options{ListEntries: s.oneFolder(), OneFileSystem: s.oneFileSystem}
 }
