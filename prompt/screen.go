@@ -44,9 +44,9 @@ type hookedOutput struct {
 	beforeWrite func()
 }
 
-func (d hookedOutput) Write(p []byte) (int, error) {
-	d.beforeWrite()
-	return d.File.Write(p)
+func (o hookedOutput) Write(p []byte) (int, error) {
+	o.beforeWrite()
+	return o.File.Write(p)
 }
 
 func (t *Terminal) askOnScreen(ctx context.Context, preview func() Preview) error {

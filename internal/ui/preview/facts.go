@@ -1,11 +1,15 @@
 package preview
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/rmguard/rmguard/internal/effect/scan"
+	"github.com/rmguard/rmguard/internal/recovery/cover"
+	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
@@ -69,7 +73,7 @@ func (l *Live) atStake(lost, moved, all scan.Summary) []string {
 	}
 	if !all.Done {
 		line += ", still counting..."
-	} else if part := l.share.get().String(); part != "" {
+	} else if part := l.treeShare.get(); part != "" {
 		line += ": " + part
 	}
 	return []string{line, movedLine}
@@ -111,7 +115,7 @@ func (s *stakes) findSurprises() (lines []string) {
 func (s *stakes) wholeTrees() string {
 	var roots []string
 	for _, hit := range s.trees {
-		if hit.Relation == policy.Ancestor || (hit.Relation == policy.Itself && s.home() == "") {
+		if hit.Relation == policy.Ancestor || (hit.Relation == policy.Itself && s.soleTree() == "") {
 			roots = append(roots, hit.Root)
 		}
 	}
@@ -177,4 +181,164 @@ func (l *Live) undo() (prompt.Tone, string) {
 		return prompt.Danger, never + "the rule keeps nothing (keep: 0)"
 	}
 	return prompt.Normal, ""
+}
+
+// measureTreeShare says how much of a protected tree's files the targets are. It counts
+// the rest of the tree, which is done only after the targets so that it takes nothing from their count.
+func (l *Live) measureTreeShare() string {
+	root, totals := l.stakes.soleTree(), l.Totals()
+	taken := l.lost.FilesIn(root) + l.moved.FilesIn(root)
+	if root == "" || taken == 0 || totals.Unreadable > 0 {
+		return ""
+	}
+	someOutside := taken < totals.Files
+	tree := "this tree" // clear only if the headline is about the tree itself
+	if someOutside || l.stakes.subject() != root {
+		_, name := fsys.Split(root)
+		tree = text.Word(cmp.Or(name, root))
+	}
+	rest, allReadable := scan.CountOutside(l.ctx, root, slices.Concat(l.stakes.lost, l.stakes.moved))
+	phrase := "100% of " + tree
+	if rest > 0 {
+		phrase = percent(taken, taken+rest) + " of the files in " + tree
+	}
+	if !allReadable {
+		phrase = "at most " + phrase
+	}
+	if someOutside {
+		phrase = "including " + phrase
+	}
+	return phrase
+}
+
+// ownerNames is what had to be looked up about the owners, which a directory service may be slow to tell.
+type ownerNames struct {
+	invoker *uint32 // the person behind sudo, whose files are theirs too
+	main    string  // the owner of more than half the files, if there is one
+}
+
+func (l *Live) lookUpOwners() (names ownerNames) {
+	all := sum(l.lost.Summary(), l.moved.Summary())
+	if user, ok := l.options.Caller.InvokingUser(); ok {
+		names.invoker = &user.UID
+	}
+	for uid, files := range all.Owners {
+		if files*2 > all.Files && !l.isYou(uid, names) {
+			names.main = text.Safe(account.UserName(uid))
+			if names.main == strconv.FormatUint(uint64(uid), 10) {
+				names.main = "user " + names.main
+			}
+		}
+	}
+	return names
+}
+
+func (l *Live) isYou(uid uint32, names ownerNames) bool {
+	return uid == l.options.Caller.EUID || (names.invoker != nil && uid == *names.invoker)
+}
+
+func (l *Live) whose(all scan.Summary) string {
+	if all.Files == 0 {
+		return ""
+	}
+	line := l.describeOwners(all)
+	if all.Recent > 0 {
+		line += ".  " + text.Plural(all.Recent, "file") + " changed in the last day"
+	}
+	return line
+}
+
+func (l *Live) describeOwners(all scan.Summary) string {
+	names := l.owners.get()
+	var yours int64
+	for uid, files := range all.Owners {
+		if l.isYou(uid, names) {
+			yours += files
+		}
+	}
+	part := "none is yours"
+	if yours > 0 {
+		part = percent(yours, all.Files) + " is yours"
+	}
+	count := text.Plural(int64(len(all.Owners)), "person")
+	switch {
+	case yours == all.Files:
+		return "all yours"
+	case names.main == "":
+		return count + "; " + part
+	case len(all.Owners) == 1:
+		return "owned by " + names.main + ", not by you"
+	}
+	return count + ", mostly " + names.main + "; " + part
+}
+
+// A backupCheck finds which of the files to be lost are in no verified backup. That is
+// a second pass, so that the count never waits for a backup's record.
+type backupCheck struct {
+	*future[scan.Summary]
+	cover *cover.Cover // nil if there is nothing to ask
+}
+
+func (l *Live) startBackupCheck() backupCheck {
+	var b backupCheck
+	if pol := l.options.Policy; pol != nil && len(pol.Backups()) > 0 && len(l.stakes.lost) > 0 {
+		paths := make([]string, len(l.stakes.lost))
+		for i, target := range l.stakes.lost {
+			paths[i] = target.Path
+		}
+		b.cover = cover.Load(l.options.Caller, pol, paths)
+	}
+	count := func() scan.Summary {
+		if b.cover != nil {
+			<-b.cover.Ready()
+		}
+		if !b.declared() {
+			return scan.Summary{}
+		}
+		o := l.stakes.scanOptions()
+		o.Covered = b.cover.Covered
+		pass := scan.Start(l.ctx, l.stakes.lost, o)
+		<-pass.Ended()
+		return pass.Summary()
+	}
+	b.future = runAfter(count, l.counted.done)
+	return b
+}
+
+func (b backupCheck) declared() bool { return b.cover != nil && b.cover.Applies() }
+
+func (b backupCheck) addTo(f *facts, lost scan.Summary) {
+	if !b.declared() || lost.Done && lost.Files == 0 {
+		return
+	}
+	const label = "Backups"
+	switch s := b.get(); {
+	case !s.Done:
+		f.add(label, prompt.Normal, "checking...")
+	case s.Uncovered == 1:
+		f.add(label, prompt.Warning, "1 file is in no verified backup")
+	case s.Uncovered > 1:
+		f.add(label, prompt.Warning, text.Count(s.Uncovered)+" files are in no verified backup")
+	case s.Unreadable.Count > 0:
+		f.add(label, prompt.Warning, "the files that could be read are in a verified backup; the rest are unknown")
+	default:
+		f.add(label, prompt.Normal, "every file is in a verified backup")
+	}
+	f.add(label, prompt.Danger, b.cover.Warnings()...)
+}
+
+// Unbacked is the Backups line as figures.
+type Unbacked struct {
+	Files    int64    `json:"unbacked_files"` // to be lost, and in no verified backup
+	Warnings []string `json:"warnings"`
+}
+
+// Unbacked waits for the Backups line. It returns nil if no backup is declared for what would be lost.
+func (l *Live) Unbacked() *Unbacked {
+	b := l.startBackupCheck()
+	<-b.done
+	if !b.declared() {
+		return nil
+	}
+	return &Unbacked{b.get().Uncovered, append([]string{}, b.cover.Warnings()...)}
 }

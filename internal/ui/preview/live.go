@@ -9,12 +9,17 @@ package preview
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/scan"
 	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
 )
@@ -53,14 +58,13 @@ type Live struct {
 	stop    context.CancelFunc
 
 	lost, moved *scan.Scan
-	counted     chan struct{} // closed when both have ended
-	countedAt   time.Time
+	counted     *future[time.Time] // when both ended
 
 	// The extras are worked out only for a caller that shows the preview.
 	startExtras sync.Once
-	share       *later[share]
-	people      *later[people]
-	backups     backups
+	treeShare   *future[string]
+	owners      *future[ownerNames]
+	backups     backupCheck
 
 	mu     sync.Mutex
 	opened map[string]*scan.Scan // by path, the folders that the person has looked into
@@ -69,16 +73,11 @@ type Live struct {
 // Start begins to count what the plans would take, and returns at once. What
 // several operands or plans name is counted once.
 func Start(ctx context.Context, plans []*effect.Plan, o Options) *Live {
-	l := &Live{options: o, stakes: gather(plans), counted: make(chan struct{}), opened: map[string]*scan.Scan{}}
+	l := &Live{options: o, stakes: newStakes(plans), opened: map[string]*scan.Scan{}}
 	l.ctx, l.stop = context.WithCancel(ctx)
 	l.lost = scan.Start(l.ctx, l.stakes.lost, l.stakes.scanOptions())
 	l.moved = scan.Start(l.ctx, l.stakes.moved, scan.Options{ListEntries: l.stakes.oneFolder(), Except: l.stakes.lostInMoved})
-	go func() {
-		<-l.lost.Ended()
-		<-l.moved.Ended()
-		l.countedAt = time.Now()
-		close(l.counted)
-	}()
+	l.counted = runAfter(time.Now, l.lost.Ended(), l.moved.Ended())
 	return l
 }
 
@@ -88,7 +87,7 @@ func (l *Live) Stop() { l.stop() }
 // Wait returns nil once Totals are final, or else the reason that they never will be.
 func (l *Live) Wait(ctx context.Context) error {
 	select {
-	case <-l.counted:
+	case <-l.counted.done:
 	case <-l.ctx.Done():
 	case <-ctx.Done():
 	}
@@ -115,8 +114,8 @@ func sum(a, b scan.Summary) scan.Summary {
 func (l *Live) Preview() prompt.Preview {
 	l.beginExtras()
 	// Asked first, so that a preview that calls itself finished holds the final figures.
-	extrasDone := closed(l.share.done) && closed(l.people.done) && closed(l.backups.done)
-	finished := closed(l.counted) && (extrasDone || time.Since(l.countedAt) > extrasGrace)
+	extrasDone := l.treeShare.ready() && l.owners.ready() && l.backups.ready()
+	finished := l.counted.ready() && (extrasDone || time.Since(l.counted.get()) > extrasGrace)
 	lost, moved := l.lost.Summary(), l.moved.Summary()
 	all := sum(lost, moved)
 	return prompt.Preview{
@@ -133,58 +132,126 @@ func (l *Live) Preview() prompt.Preview {
 // backups, and a moment longer for the share of the tree.
 func (l *Live) Final(ctx context.Context) prompt.Preview {
 	l.beginExtras()
-	wait := func(ctx context.Context, done <-chan struct{}) {
-		select {
-		case <-done:
-		case <-ctx.Done():
-		}
-	}
-	wait(ctx, l.counted)
+	l.counted.wait(ctx)
 	brief, cancel := context.WithTimeout(ctx, sharePatience)
 	defer cancel()
-	wait(brief, l.share.done)
-	wait(brief, l.people.done)
-	wait(ctx, l.backups.done)
+	l.treeShare.wait(brief)
+	l.owners.wait(brief)
+	l.backups.wait(ctx)
 	return l.Preview()
 }
 
 func (l *Live) beginExtras() {
 	l.startExtras.Do(func() {
-		l.share = after(l.counted, l.measureShare)
-		l.people = after(l.counted, l.namePeople)
-		l.backups = l.startBackups()
+		l.treeShare = runAfter(l.measureTreeShare, l.counted.done)
+		l.owners = runAfter(l.lookUpOwners, l.counted.done)
+		l.backups = l.startBackupCheck()
 	})
 }
 
-// A later is a value being worked out in the background.
-type later[T any] struct {
+// A future is a value being worked out in the background.
+type future[T any] struct {
 	done  chan struct{}
 	value T
 }
 
-func after[T any](start <-chan struct{}, work func() T) *later[T] {
-	l := &later[T]{done: make(chan struct{})}
+// runAfter does the work once all the channels are closed.
+func runAfter[T any](work func() T, prerequisites ...<-chan struct{}) *future[T] {
+	f := &future[T]{done: make(chan struct{})}
 	go func() {
-		<-start
-		l.value = work()
-		close(l.done)
+		for _, done := range prerequisites {
+			<-done
+		}
+		f.value = work()
+		close(f.done)
 	}()
-	return l
+	return f
 }
 
-// get returns the zero value until the work is done.
-func (l *later[T]) get() (value T) {
-	if closed(l.done) {
-		return l.value
-	}
-	return value
-}
-
-func closed(c <-chan struct{}) bool {
+func (f *future[T]) ready() bool {
 	select {
-	case <-c:
+	case <-f.done:
 		return true
 	default:
 		return false
 	}
+}
+
+// get returns the zero value until the work is done.
+func (f *future[T]) get() (value T) {
+	if f.ready() {
+		return f.value
+	}
+	return value
+}
+
+func (f *future[T]) wait(ctx context.Context) {
+	select {
+	case <-f.done:
+	case <-ctx.Done():
+	}
+}
+
+// rows lists what would be lost, then what would only move.
+func (l *Live) rows() []prompt.Row {
+	lost, moved := "", ""
+	if s := l.stakes; len(s.lost) > 0 && len(s.moved) > 0 {
+		lost, moved = s.fate(), "moved"
+	}
+	return append(l.rowsOf(l.lost, lost), l.rowsOf(l.moved, moved)...)
+}
+
+// fate is what becomes of the files that are lost.
+func (s *stakes) fate() string {
+	if s.tool == "mv" {
+		return "overwritten"
+	}
+	return "lost"
+}
+
+func (l *Live) rowsOf(s *scan.Scan, fate string) []prompt.Row {
+	found := s.Rows()
+	rows := make([]prompt.Row, len(found))
+	for i, row := range found {
+		rows[i] = prompt.Row{Name: row.Name, Files: row.Files, Bytes: row.Bytes, Note: note(row, fate)}
+		switch row.Kind {
+		case scan.Folder:
+			rows[i].Name += "/"
+			rows[i].Open = func() []prompt.Row { return l.rowsOf(l.open(row.Path), "") }
+		case scan.Overflow:
+			rows[i].Name = "(all the others)"
+		}
+	}
+	return rows
+}
+
+func note(row scan.Row, fate string) string {
+	var parts []string
+	if fate != "" {
+		parts = append(parts, fate)
+	}
+	if row.Kind == scan.Link {
+		parts = append(parts, "a link")
+	}
+	if row.HasMount {
+		parts = append(parts, "another mount")
+	}
+	if row.Unreadable {
+		parts = append(parts, "not all readable")
+	}
+	if row.Missing > 0 {
+		parts = append(parts, "skips "+text.Plural(row.Missing, "number"))
+	}
+	return cmp.Or(strings.Join(parts, ", "), row.Sample)
+}
+
+// open returns the scan of one folder's entries, and starts it the first time.
+func (l *Live) open(path string) *scan.Scan {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.opened[path] == nil {
+		folder := scan.Target{Path: path, Stat: fsys.Stat{Mode: unix.S_IFDIR}}
+		l.opened[path] = scan.Start(l.ctx, []scan.Target{folder}, scan.Options{ListEntries: true, OneFileSystem: l.stakes.oneFileSystem})
+	}
+	return l.opened[path]
 }
