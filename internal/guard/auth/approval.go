@@ -2,14 +2,20 @@ package auth
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -124,9 +130,7 @@ func (r *Request) approvals(now time.Time) (fitting []signedApproval, rejected [
 }
 
 func (c signedApproval) rejection(err error) string {
-	var by Party
-	by.UID = c.owner
-	return fmt.Sprintf("The approval by %s does not count: %v.", by, err)
+	return fmt.Sprintf("The approval by %s does not count: %v.", text.Safe(account.UserName(c.owner)), err)
 }
 
 func (r *Request) openFolder() (int, error) {
@@ -136,4 +140,136 @@ func (r *Request) openFolder() (int, error) {
 	}
 	defer fsys.Close(requests)
 	return fsys.OpenPathAt(requests, r.ID)
+}
+
+// Review is a request in the hands of someone who may sign it.
+type Review struct {
+	// Unseen says that the request is to purge files that the caller cannot see.
+	Unseen bool
+
+	caller  *account.Caller
+	request *Request
+	plan    *effect.Plan
+	lists   []string
+	keys    []key
+}
+
+// CheckSignable refuses a request that the caller could not sign, whatever it asks.
+func (r *Request) CheckSignable(c *account.Caller) error {
+	switch {
+	case r.Requester.overlaps(partyOf(c)):
+		return fmt.Errorf("%w: %s asked, and you are %s", ErrOwnRequest, r.Requester, partyOf(c))
+	case !r.isOpen(time.Now()):
+		return fmt.Errorf("the request has expired; %s has to run the command again", r.Requester)
+	}
+	return canRunKeygen(c)
+}
+
+// Review checks the request against p, the caller's own plan of its command, and
+// finds the keys to sign with: keyFile, or else those of the caller's that are listed.
+func (r *Request) Review(ctx context.Context, c *account.Caller, p *effect.Plan, keyFile string) (*Review, error) {
+	if err := r.CheckSignable(c); err != nil {
+		return nil, err
+	}
+	// Only its owner and root can look into a trash. The check on use binds the approval all the same.
+	unseen := len(p.Effects) < len(r.PurgedPaths())
+	err := r.matches(ctx, p)
+	if err != nil && !unseen {
+		return nil, err
+	}
+	// The requester's own policy may hold a rule that the caller's lacks.
+	lists := slices.Concat(signerFiles(p.Hits()), text.Strings(r.Approvers[:min(len(r.Approvers), maxNamed)]))
+	v := &Review{Unseen: unseen, caller: c, request: r, plan: p, lists: slices.Compact(slices.Sorted(slices.Values(lists))), keys: []key{{file: keyFile}}}
+	if keyFile != "" {
+		return v, nil
+	}
+	v.keys, err = listedKeys(ctx, c, v.lists)
+	return v, err
+}
+
+// matches checks that the request is about the files of p, as they are now.
+func (r *Request) matches(ctx context.Context, p *effect.Plan) error {
+	if p.Digest() != r.Plan {
+		return fmt.Errorf("the command would not touch the files that %s asked about\n"+
+			"Either they have changed, and it has to be run again, or they are not at the same paths for you as on %s",
+			r.Requester, text.Word(r.Host))
+	}
+	// This only spares the approver a vain signature. The check that counts is made on use.
+	contents, err := contentsDigest(ctx, p)
+	if err != nil {
+		return err
+	}
+	if contents != r.Contents && !strings.Contains(contents+r.Contents, partialSuffix) {
+		return fmt.Errorf("%w; %s has to run the command again", errChanged, r.Requester)
+	}
+	return nil
+}
+
+// Sign approves the request for a time, and returns the names that it was signed under.
+// What ssh-keygen has to say goes to messages.
+func (v *Review) Sign(ctx context.Context, validity time.Duration, messages io.Writer) ([]string, error) {
+	if err := v.request.CheckSignable(v.caller); err != nil {
+		return nil, err
+	}
+	var names []string
+	var failure error
+	for _, k := range v.keys {
+		name, err := v.signWith(ctx, k, validity, messages)
+		if failure = cmp.Or(failure, err); err == nil {
+			names = append(names, name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, failure
+	}
+	return slices.Compact(names), nil
+}
+
+func (v *Review) signWith(ctx context.Context, k key, validity time.Duration, messages io.Writer) (string, error) {
+	now := time.Now().UTC()
+	c := signedApproval{statement: statement{version, v.request.hash, partyOf(v.caller), now, now.Add(validity)}}
+	line, err := json.Marshal(c.statement)
+	if err != nil {
+		return "", err
+	}
+	c.message = append(line, '\n')
+	if c.signature, err = k.sign(ctx, v.caller, c.message, messages); err != nil {
+		return "", err
+	}
+	name, err := v.listedName(c)
+	if err != nil {
+		return "", fmt.Errorf("this approval would not count: %w", err)
+	}
+	dir, err := v.request.openFolder()
+	if err == nil {
+		defer fsys.Close(dir)
+		err = create(dir, approvalPrefix+audit.NewID(), slices.Concat(c.message, c.signature))
+	}
+	if err != nil {
+		return "", fmt.Errorf("cannot write the approval: %s", text.Cause(err))
+	}
+	return name, nil
+}
+
+// listedName returns the name that one of the lists gives to the signer.
+func (v *Review) listedName(c signedApproval) (name string, err error) {
+	err = errNotListed
+	for _, list := range v.lists {
+		// This also keeps ssh-keygen away from a FIFO that a request names.
+		if _, err = readSigners(list); err != nil {
+			continue
+		}
+		if name, err = c.signer(list, v.request.Requester); err == nil || errors.Is(err, ErrOwnRequest) {
+			break
+		}
+	}
+	return name, err
+}
+
+// Log records the approver's answer in the log of the request's store.
+func (v *Review) Log(e audit.Event) error {
+	e.Targets = audit.TargetsOf(v.plan.Effects)
+	e.Operation = v.request.ID
+	e.Reason = "asked for by " + v.request.Requester.String()
+	return audit.Write(v.caller, e, []string{v.request.store})
 }

@@ -141,32 +141,17 @@ func HasApproval(sub Subject) bool {
 	return s.grant != nil
 }
 
-func createRequest(s Subject) (*Request, error) {
-	// A store inside a target changes it, so the stores come before the digest.
-	for _, path := range s.Stores {
-		if fd, err := store.Make(s.Caller, path); err == nil {
-			fsys.Close(fd)
-		}
-	}
-	contents, err := contentsDigest(context.Background(), s.Plan)
-	if err != nil {
-		return nil, err
-	}
-	r := newRequest(s, contents)
-	return r, r.save(s)
-}
-
-// progress is how far the caller's requests for one plan have got.
-type progress struct {
+// searchResult is how far the caller's requests for one plan have got.
+type searchResult struct {
 	grant   *Grant
 	waiting *Request
 	missing []string // the lists that have not signed waiting
 	notes   []string
 }
 
-func search(sub Subject) (progress, error) {
+func search(sub Subject) (searchResult, error) {
 	p, lists, words := sub.Plan, signerFiles(sub.Hits), sub.words()
-	s := progress{missing: lists}
+	s := searchResult{missing: lists}
 	me, now, digest, contents := partyOf(sub.Caller), time.Now(), p.Digest(), ""
 	for _, r := range requestsIn(sub.Stores, func(folder fsys.Stat) bool { return store.OwnedBy(folder, me.UID) }) {
 		sameCommand := slices.Equal(r.Argv, words) && r.Purge == sub.Purge
@@ -188,10 +173,10 @@ func search(sub Subject) (progress, error) {
 		grant, missing, notes := r.findSigners(lists, now)
 		if len(missing) == 0 && len(lists) > 0 {
 			grant.plan = p
-			return progress{grant: grant}, nil
+			return searchResult{grant: grant}, nil
 		}
 		if r.isOpen(now) && (s.waiting == nil || len(missing) < len(s.missing)) {
-			s = progress{waiting: r, missing: missing, notes: notes}
+			s = searchResult{waiting: r, missing: missing, notes: notes}
 		} else if s.waiting == nil {
 			s.notes = []string{"An earlier request has expired."}
 		}
@@ -202,9 +187,9 @@ func search(sub Subject) (progress, error) {
 // findSigners looks for a signer from each list.
 func (r *Request) findSigners(lists []string, now time.Time) (g *Grant, missing, notes []string) {
 	g = &Grant{Request: r.ID, request: r, expires: now.Add(MaxValidity + skew)}
-	consents, notes := r.approvals(now)
+	approvals, notes := r.approvals(now)
 	missing = slices.Clone(lists)
-	for _, c := range consents {
+	for _, c := range approvals {
 		var failure error
 		before := len(missing)
 		missing = slices.DeleteFunc(missing, func(list string) bool {
@@ -262,14 +247,25 @@ const partialSuffix = "-partial"
 // advances it, so a digest that has once changed never returns. That is what
 // stops a replay from copies of the records.
 func contentsDigest(ctx context.Context, p *effect.Plan) (string, error) {
-	var state contents
+	var mu sync.Mutex
+	var sum [2]uint64
+	var suffix string
+	// The files' hashes are added up, so that the order of a parallel walk does not matter.
+	add := func(name string, st fsys.Stat) {
+		hash := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%d/%d", name, st.Ino, st.Size, st.Ctime.UnixNano()))
+		mu.Lock()
+		defer mu.Unlock()
+		for i := range sum {
+			sum[i] += binary.LittleEndian.Uint64(hash[8*i:])
+		}
+	}
 	var roots []string
 	for _, e := range p.Effects {
 		// Making the store may have changed a target since it was planned.
 		if st, err := fsys.Lstat(e.Path); err == nil && st.IsDir() {
 			roots = append(roots, e.Path)
 		} else {
-			state.add(e.Path, st)
+			add(e.Path, st)
 		}
 	}
 	err := walk.Walk(ctx, roots, walk.Visitor[struct{}]{
@@ -277,37 +273,21 @@ func contentsDigest(ctx context.Context, p *effect.Plan) (string, error) {
 			if reserved.IsName(d.Name) {
 				return false
 			}
-			state.add(d.Name, d.Stat)
+			add(d.Name, d.Stat)
 			return true
 		},
 		Entries: func(_ *walk.Dir[struct{}], entries []walk.Entry) {
 			for _, e := range entries {
 				if !reserved.IsName(e.Name) {
-					state.add(e.Name, e.Stat)
+					add(e.Name, e.Stat)
 				}
 			}
 		},
 		Error: func(*walk.Dir[struct{}], string, error) {
-			state.mu.Lock()
-			defer state.mu.Unlock()
-			state.suffix = partialSuffix
+			mu.Lock()
+			defer mu.Unlock()
+			suffix = partialSuffix
 		},
 	})
-	return fmt.Sprintf("%016x%016x%s", state.sum[0], state.sum[1], state.suffix), err
-}
-
-// contents adds up a hash of each file, so that the order of a parallel walk does not matter.
-type contents struct {
-	mu     sync.Mutex
-	sum    [2]uint64
-	suffix string
-}
-
-func (c *contents) add(name string, st fsys.Stat) {
-	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%d/%d/%d", name, st.Ino, st.Size, st.Ctime.UnixNano()))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for i := range c.sum {
-		c.sum[i] += binary.LittleEndian.Uint64(hash[8*i:])
-	}
+	return fmt.Sprintf("%016x%016x%s", sum[0], sum[1], suffix), err
 }

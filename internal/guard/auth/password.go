@@ -117,7 +117,7 @@ type countingWriter struct {
 	n int
 }
 
-func (t *countingWriter) Write(p []byte) (int, error) {
-	t.n += len(p)
-	return t.w.Write(p)
+func (c *countingWriter) Write(p []byte) (int, error) {
+	c.n += len(p)
+	return c.w.Write(p)
 }

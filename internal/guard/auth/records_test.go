@@ -44,9 +44,9 @@ func TestVersion1IsReadAndWrittenAsEver(t *testing.T) {
 		t.Errorf("got %+v", cmd)
 	}
 	_, requestErr := decodeRequest([]byte(`{"version":2,"id":[]}`))
-	_, consentErr := decodeApproval([]byte("{\"version\":2}\n"))
-	if !errors.Is(requestErr, errNewer) || !errors.Is(consentErr, errNewer) {
-		t.Errorf("got %v and %v", requestErr, consentErr)
+	_, approvalErr := decodeApproval([]byte("{\"version\":2}\n"))
+	if !errors.Is(requestErr, errNewer) || !errors.Is(approvalErr, errNewer) {
+		t.Errorf("got %v and %v", requestErr, approvalErr)
 	}
 }
 
