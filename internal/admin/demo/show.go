@@ -68,13 +68,13 @@ func catalogue() (older, today []file) {
 }
 
 // build makes the show, backs it up, proves the backup, and then does a day's work.
-func (s studio) build(ctx context.Context) error {
+func (s sandbox) build(ctx context.Context) error {
 	older, today := catalogue()
-	shrink, now := s.shrink(), time.Now()
+	sizeDivisor, now := s.sizeDivisor(), time.Now()
 	create := func(dir string, files []file) error {
 		for _, f := range files {
 			path := filepath.Join(s.path(dir), f.path)
-			if err := cmp.Or(ctx.Err(), hole(path, f.size/shrink), os.Chtimes(path, now, now.Add(-f.age))); err != nil {
+			if err := cmp.Or(ctx.Err(), makeSparse(path, f.size/sizeDivisor), os.Chtimes(path, now, now.Add(-f.age))); err != nil {
 				return err
 			}
 		}
@@ -94,7 +94,7 @@ func (s studio) build(ctx context.Context) error {
 }
 
 // drill runs as a process of its own, which keeps its log and state in the demo's HOME.
-func (s studio) drill(ctx context.Context) error {
+func (s sandbox) drill(ctx context.Context) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -105,11 +105,11 @@ func (s studio) drill(ctx context.Context) error {
 	return nil
 }
 
-// shrink returns what to divide sizes by, which is 1 unless this file system would really store the holes.
-func (s studio) shrink() int64 {
+// sizeDivisor returns what to divide sizes by, which is 1 unless this file system would really store the holes.
+func (s sandbox) sizeDivisor() int64 {
 	probe := s.path(".probe")
 	defer func() { _ = os.Remove(probe) }()
-	if hole(probe, mB) == nil {
+	if makeSparse(probe, mB) == nil {
 		if st, err := fsys.Lstat(probe); err == nil && st.Blocks*512 < mB/2 {
 			return 1
 		}
@@ -117,6 +117,6 @@ func (s studio) shrink() int64 {
 	return 1000
 }
 
-func hole(path string, size int64) error {
+func makeSparse(path string, size int64) error {
 	return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, nil, 0o644), os.Truncate(path, size))
 }

@@ -56,8 +56,7 @@ func Path(p *policy.Policy, typed string, who policy.Person, sweep bool) (Explan
 	if sweep {
 		hits = sweepHits(disk, path)
 	}
-	_, err = fsys.Lstat(path)
-	exists := err == nil
+	exists := fsys.Exists(path)
 	if !exists && len(freedBy) == 0 {
 		// On a machine that lacks the share, the disk shows no match beneath an ancestor.
 		byName := p.Hits(path)

@@ -3,6 +3,7 @@
 package policyfile
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +19,11 @@ import (
 	"github.com/rmguard/rmguard/internal/text/yamlform"
 	"github.com/rmguard/rmguard/policy"
 )
+
+// Schema is the JSON Schema of a policy file in its usual spelling, for editors.
+//
+//go:embed schema.json
+var Schema string
 
 // A Report holds the problems of one file.
 type Report struct {
@@ -58,18 +64,16 @@ func CheckSources() []Report {
 // misnamed finds files that look like policies but are not read.
 func misnamed() []Report {
 	const yamlExtensions = ".[yY]*[lL]"
-	var files []string
-	for _, stem := range []string{MachineFile, filepath.Dir(MachineFile) + "/policy.d/[^.]*", escapeGlob(userFile())} {
-		found, _ := filepath.Glob(strings.TrimSuffix(stem, ".yaml") + yamlExtensions)
-		files = append(files, found...)
-	}
 	var reports []Report
-	for _, file := range files {
-		if ext := filepath.Ext(file); ext != ".yaml" && file != os.Getenv("RMGUARD_POLICY") {
-			reports = append(reports, Report{File: file, Problems: []policy.Problem{{
-				Position: policy.Position{File: file, Line: 1, Column: 1}, Warning: true,
-				Message: "this file is not read, because its name ends in " + text.Safe(ext), Hint: "rename it to end in .yaml",
-			}}})
+	for _, stem := range []string{MachineFile, filepath.Dir(MachineFile) + "/policy.d/[^.]*", escapeGlob(userFile())} {
+		files, _ := filepath.Glob(strings.TrimSuffix(stem, ".yaml") + yamlExtensions)
+		for _, file := range files {
+			if ext := filepath.Ext(file); ext != ".yaml" && file != os.Getenv("RMGUARD_POLICY") {
+				reports = append(reports, Report{File: file, Problems: []policy.Problem{{
+					Position: policy.Position{File: file, Line: 1, Column: 1}, Warning: true,
+					Message: "this file is not read, because its name ends in " + text.Safe(ext), Hint: "rename it to end in .yaml",
+				}}})
+			}
 		}
 	}
 	return reports

@@ -10,6 +10,7 @@ import (
 	"embed"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,19 +49,10 @@ func Script(shell, binary, linksDir string) (string, error) {
 	}
 	code := string(hook)
 	if shell == "tcsh" {
-		code = withoutComments(code)
+		isComment := func(line string) bool { return strings.HasPrefix(line, "#") }
+		code = strings.Join(slices.DeleteFunc(strings.SplitAfter(code, "\n"), isComment), "")
 	}
 	return strings.NewReplacer("@LINKS@", quote(shell, linksDir), "@LIMIT@", strconv.Itoa(maxLine)).Replace(code), nil
-}
-
-func withoutComments(code string) string {
-	var kept strings.Builder
-	for line := range strings.Lines(code) {
-		if !strings.HasPrefix(line, "#") {
-			kept.WriteString(line)
-		}
-	}
-	return kept.String()
 }
 
 // quote differs from text.Quote, whose $'...' only bash and zsh can read.
