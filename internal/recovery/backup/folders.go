@@ -70,8 +70,8 @@ func (s *folders) list(ctx context.Context, _ *node, skip func(string) bool) (li
 	return l, err
 }
 
-func (s *folders) read(ctx context.Context, files []*file, r receiver) error {
-	return readFolder(ctx, s.root, files, r)
+func (s *folders) read(ctx context.Context, files []*file, c *comparer) error {
+	return readFolder(ctx, s.root, files, c.receive)
 }
 
 func (s *folders) restoreRate(context.Context) float64 { return 0 }
@@ -82,8 +82,8 @@ func (s *folders) replaced() bool {
 	return s.root != "" && !intact
 }
 
-// readFolder hands r each of files as it is beneath root.
-func readFolder(ctx context.Context, root string, files []*file, r receiver) error {
+// readFolder hands receive each of files as it is beneath root.
+func readFolder(ctx context.Context, root string, files []*file, receive func(*file, io.Reader, error)) error {
 	var group errgroup.Group
 	group.SetLimit(readers)
 	for _, f := range files {
@@ -95,11 +95,11 @@ func readFolder(ctx context.Context, root string, files []*file, r receiver) err
 			if err == nil {
 				defer content.Close()
 			}
-			r.receive(f, content, err)
+			receive(f, content, err)
 			return nil
 		})
 	}
-	_ = group.Wait() // failures went to r
+	_ = group.Wait() // failures went to receive
 	return ctx.Err()
 }
 

@@ -3,6 +3,7 @@ package backup
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -93,7 +94,7 @@ func (m *matcher) matchFolder(p *folderPair) {
 			p.files, p.matching = p.files+sub.files, p.matching+sub.matching
 			continue
 		}
-		f := &file{rel: join(p.rel, live.name), live: live, dir: p}
+		f := &file{rel: filepath.Join(p.rel, live.name), live: live, dir: p}
 		switch {
 		case saved != nil && saved.kind == live.kind:
 			f.saved = saved
@@ -112,7 +113,7 @@ func (m *matcher) matchFolder(p *folderPair) {
 }
 
 func (m *matcher) enter(p *folderPair, live, saved *node) *folderPair {
-	sub := &folderPair{parent: p, rel: join(p.rel, live.name), live: live, nearestSaved: p.nearestSaved, inMovedFolder: p.inMovedFolder}
+	sub := &folderPair{parent: p, rel: filepath.Join(p.rel, live.name), live: live, nearestSaved: p.nearestSaved, inMovedFolder: p.inMovedFolder}
 	if saved != nil && saved.kind == folder {
 		sub.saved, sub.nearestSaved, sub.predatesBackup = saved, sub, true
 		sub.maybeMoved = min(live.ctime, p.live.ctime) > m.copiedAt(saved)

@@ -71,7 +71,7 @@ func draw(from []*file, n int) []*file {
 // n rules out with 95% confidence.
 func damageBound(n int) float64 { return 1 - math.Pow(0.05, 1/float64(n)) }
 
-// comparer compares restored files with the live ones.
+// comparer compares restored files with the live ones. It is safe for concurrent use.
 type comparer struct {
 	live     string
 	progress *Progress
@@ -86,8 +86,10 @@ type liveError struct{ error }
 
 func (e liveError) Unwrap() error { return e.error }
 
+// damaged reports whether the backup has already failed.
 func (c *comparer) damaged() bool { return c.faults.Load() > 0 }
 
+// receive takes the content of a file's copy, or the reason why there is none.
 func (c *comparer) receive(f *file, saved io.Reader, err error) {
 	// A source may try a file again, and the last try counts.
 	if f.state == faulty {

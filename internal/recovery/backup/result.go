@@ -118,11 +118,11 @@ type observations struct {
 func restoreCost(size int64) int64 { return size + 64<<10 }
 
 // conclude sums up the files, and makes the four checks.
-func (r Result) conclude(b policy.Backup, e observations) Result {
+func (r Result) conclude(b policy.Backup, seen observations) Result {
 	var readCost, totalCost, totalBytes int64
-	e.saved.root.eachFile(func(n *node) { totalCost, totalBytes = totalCost+restoreCost(n.size), totalBytes+n.size })
-	r.damaged, r.waiting = nil, e.waiting
-	for _, f := range e.files {
+	seen.saved.root.eachFile(func(n *node) { totalCost, totalBytes = totalCost+restoreCost(n.size), totalBytes+n.size })
+	r.damaged, r.waiting = nil, seen.waiting
+	for _, f := range seen.files {
 		r.Files++
 		differs := f.read && f.state == faulty && f.fault.Kind == Differs
 		if f.state == equal || differs {
@@ -148,12 +148,12 @@ func (r Result) conclude(b policy.Backup, e observations) Result {
 		}
 	}
 	if readCost > 0 {
-		fixed := min(e.snap.overhead, e.reading).Seconds()
-		rate := max(e.restoreRate, float64(readCost)/max(e.reading.Seconds()-fixed, 1e-6))
+		fixed := min(seen.snap.overhead, seen.reading).Seconds()
+		rate := max(seen.restoreRate, float64(readCost)/max(seen.reading.Seconds()-fixed, 1e-6))
 		r.Restore = fixed + float64(totalCost)/rate
 	}
-	r.Faults = collectFaults(e)
-	r.Checks = []Check{r.complete(totalCost == 0), r.intact(e.selected), fresh(b, e.snap, e.now), r.fast(b, totalBytes)}
+	r.Faults = collectFaults(seen)
+	r.Checks = []Check{r.complete(totalCost == 0), r.intact(seen.selected), fresh(b, seen.snap, seen.now), r.fast(b, totalBytes)}
 	r.Passed = len(r.Failed()) == 0
 	if !r.Passed {
 		r.keys = nil
@@ -163,10 +163,10 @@ func (r Result) conclude(b policy.Backup, e observations) Result {
 }
 
 // collectFaults lists the faults by path, with all files of a missing or unreadable folder as one.
-func collectFaults(e observations) []Fault {
+func collectFaults(seen observations) []Fault {
 	faults := []Fault{}
 	folders := map[string]*Fault{}
-	for _, f := range e.files {
+	for _, f := range seen.files {
 		if f.state != faulty {
 			continue
 		}
@@ -174,12 +174,12 @@ func collectFaults(e observations) []Fault {
 		for top.saved == nil && top.parent.saved == nil {
 			top = top.parent
 		}
-		cause, folderUnreadable := e.saved.unreadable[f.dir.nearestSaved.rel]
+		cause, folderUnreadable := seen.saved.unreadable[f.dir.nearestSaved.rel]
 		rel := f.rel
 		if top.saved == nil {
 			rel = top.rel
 		}
-		if own, ok := e.saved.unreadable[rel]; ok {
+		if own, ok := seen.saved.unreadable[rel]; ok {
 			f.setFault(Unreadable, "cannot be read from the backup: "+text.Cause(own))
 		}
 		switch {
@@ -200,7 +200,7 @@ func collectFaults(e observations) []Fault {
 		fault.What += " (" + text.Plural(fault.Files, "file") + ")"
 		faults = append(faults, *fault)
 	}
-	for rel, err := range e.live.unreadable {
+	for rel, err := range seen.live.unreadable {
 		faults = append(faults, Fault{Unchecked, text.Name(rel), 1, "cannot be read in the live folder, so its backup is untested: " + text.Cause(err)})
 	}
 	slices.SortFunc(faults, func(a, b Fault) int { return cmp.Compare(a.Path, b.Path) })
@@ -324,23 +324,19 @@ func (r Result) Print(w io.Writer) {
 		}
 		fmt.Fprintf(w, "  %s %-10s %s\n", mark(c.Passed), c.Name, detail)
 	}
-	for _, f := range r.Faults[:min(len(r.Faults), maxListed)] {
-		fmt.Fprintf(w, "    %s %s\n", text.Quote(string(f.Path)), f.What)
+	printList(w, r.Faults, func(f Fault) string { return text.Quote(string(f.Path)) + " " + f.What })
+	if len(r.Doubtful) > 0 {
+		fmt.Fprintln(w, "  These differ from their copies under the same modification time, but may have been")
+		fmt.Fprintln(w, "  moved here since the backup. They count as not backed up until the next one shows which side changed:")
+		printList(w, text.Strings(r.Doubtful), text.Quote)
 	}
-	printRest(w, len(r.Faults))
-	if len(r.Doubtful) == 0 {
-		return
-	}
-	fmt.Fprintln(w, "  These differ from their copies under the same modification time, but may have been")
-	fmt.Fprintln(w, "  moved here since the backup. They count as not backed up until the next one shows which side changed:")
-	for _, path := range r.Doubtful[:min(len(r.Doubtful), maxListed)] {
-		fmt.Fprintf(w, "    %s\n", text.Quote(string(path)))
-	}
-	printRest(w, len(r.Doubtful))
 }
 
-func printRest(w io.Writer, total int) {
-	if total > maxListed {
-		fmt.Fprintf(w, "    and %s more; --json lists them all\n", text.Count(int64(total-maxListed)))
+func printList[T any](w io.Writer, items []T, line func(T) string) {
+	for _, item := range items[:min(len(items), maxListed)] {
+		fmt.Fprintf(w, "    %s\n", line(item))
+	}
+	if rest := len(items) - maxListed; rest > 0 {
+		fmt.Fprintf(w, "    and %s more; --json lists them all\n", text.Count(int64(rest)))
 	}
 }

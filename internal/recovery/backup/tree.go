@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -31,7 +32,7 @@ type node struct {
 	ino                 uint64
 	children            []*node // by name
 	kind                kind
-	stillAtPath         bool // dir a backup: its live file is certainly still at this path
+	stillAtPath         bool // in a backup: its live file is certainly still at this path
 }
 
 func nodeOf(name string, st fsys.Stat) *node {
@@ -77,14 +78,6 @@ func (n *node) eachFile(do func(*node)) {
 	}
 }
 
-// join appends name to a path from the top of a tree, which is the empty string.
-func join(rel, name string) string {
-	if rel == "" {
-		return name
-	}
-	return rel + "/" + name
-}
-
 // listing is a tree as it was read, and the paths in it that could not be.
 type listing struct {
 	root       *node
@@ -96,7 +89,7 @@ type listing struct {
 func listFolder(ctx context.Context, root string, skip func(rel string) bool, progress *Progress) (listing, error) {
 	type dirState struct {
 		*node
-		rel string
+		rel string // empty for root
 	}
 	var mu sync.Mutex
 	l := listing{unreadable: map[string]error{}}
@@ -107,7 +100,7 @@ func listFolder(ctx context.Context, root string, skip func(rel string) bool, pr
 				l.root = d.Data.node
 				return true
 			}
-			d.Data.rel = join(d.Parent.Data.rel, d.Name)
+			d.Data.rel = filepath.Join(d.Parent.Data.rel, d.Name)
 			if reserved.IsName(d.Name) || reserved.IsSnapshots(d.Name) || skip(d.Data.rel) {
 				return false
 			}
@@ -120,7 +113,7 @@ func listFolder(ctx context.Context, root string, skip func(rel string) bool, pr
 		Entries: func(d *walk.Dir[dirState], entries []walk.Entry) {
 			var nodes []*node
 			for _, e := range entries {
-				if !reserved.IsName(e.Name) && !skip(join(d.Data.rel, e.Name)) {
+				if !reserved.IsName(e.Name) && !skip(filepath.Join(d.Data.rel, e.Name)) {
 					nodes = append(nodes, nodeOf(e.Name, e.Stat))
 				}
 			}
@@ -141,12 +134,9 @@ func listFolder(ctx context.Context, root string, skip func(rel string) bool, pr
 			}
 		},
 		Error: func(d *walk.Dir[dirState], name string, err error) {
-			rel := d.Data.rel
-			if name != "" {
-				rel = join(rel, name)
-				if skip(rel) {
-					return
-				}
+			rel := filepath.Join(d.Data.rel, name)
+			if name != "" && skip(rel) {
+				return
 			}
 			mu.Lock()
 			defer mu.Unlock()

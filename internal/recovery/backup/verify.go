@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -212,21 +211,13 @@ type source interface {
 	open(ctx context.Context) (snapshot, error)
 	// list reads the snapshot's copy of the live folder. It may leave out what skip names.
 	list(ctx context.Context, live *node, skip func(rel string) bool) (listing, error)
-	// read restores files, and hands each one to r.
-	read(ctx context.Context, files []*file, r receiver) error
+	// read restores files, and hands each one to c.
+	read(ctx context.Context, files []*file, c *comparer) error
 	// restoreRate measures, in restoreCost a second, how fast a whole restore goes where
 	// read was slower than that would be. Otherwise it returns 0.
 	restoreRate(ctx context.Context) float64
 	// replaced reports whether the snapshot was rotated away or rewritten since open.
 	replaced() bool
-}
-
-// A receiver takes restored files. It is safe for concurrent use.
-type receiver interface {
-	// receive takes a file's content, or the reason why there is none.
-	receive(f *file, content io.Reader, err error)
-	// damaged reports whether the backup has already failed.
-	damaged() bool
 }
 
 // snapshot is one state of a backup.

@@ -40,7 +40,7 @@ var errInTheWay = errors.New("something else is already there")
 
 type builder struct {
 	root string // physical
-	fd   int    // contains the lock
+	fd   int    // holds the lock
 	// sourceRoots are the trees. One may be mounted beneath root, and is then not entered.
 	sourceRoots []fsys.Stat
 
@@ -280,7 +280,7 @@ func write(from copyReader, c *Copy, dir int, name string) error {
 	return errors.Join(err, f.Close())
 }
 
-// copyMetadata gives the open file fd the owner, extended attributes and mode of like,
+// copyMetadata gives the open file fd the owner, extended attributes and mode of original,
 // which is open as from, as far as the caller and the file system may.
 func copyMetadata(fd, from int, original *Copy) error {
 	mode := original.mode & 0o7777

@@ -97,20 +97,13 @@ func resolveTrees(trees []string) ([]string, error) {
 		}
 		for j := range i {
 			// A filer may give each snapshot the inode of the folder that it shows.
-			if roots[i] == roots[j] || stats[i].Same(stats[j]) && snapshotOf(roots[i]) == snapshotOf(roots[j]) {
+			inSnapshots := slices.ContainsFunc(strings.Split(roots[i]+"/"+roots[j], "/"), reserved.IsSnapshots)
+			if roots[i] == roots[j] || stats[i].Same(stats[j]) && !inSnapshots {
 				return nil, fmt.Errorf("%s and %s are the same folder, which would vote twice", text.Quote(trees[j]), text.Quote(tree))
 			}
 		}
 	}
 	return roots, nil
-}
-
-// snapshotOf returns root if it lies in a file system's snapshot folder, and else nothing.
-func snapshotOf(root string) string {
-	if slices.ContainsFunc(strings.Split(root, "/"), reserved.IsSnapshots) {
-		return root
-	}
-	return ""
 }
 
 // list gathers the copies of each path, in the order of the trees.
@@ -173,7 +166,7 @@ func sortProblems(list []Problem) {
 	slices.SortFunc(list, func(a, b Problem) int { return cmp.Compare(a.Path, b.Path) })
 }
 
-// separateFolders separates folders from files, and settles paths that are both. A
+// separateFolders sorts the paths into folders and files, and settles paths that are both. A
 // folder wins by a majority or over empty files. It never loses, since that
 // would drop all that it holds.
 func (r *Report) separateFolders(all map[string]*Path) {

@@ -100,7 +100,12 @@ func (p *Path) settle(trees int, preferNewer bool, lossAgainst func(part, whole 
 		p.conflict("the leading version is " + string(flaw) + " beside another")
 	case len(best.copies) == trees:
 		p.choose(Agree, best)
-		p.acceptEmpty()
+		// A file that is empty in every tree is meant to be.
+		for _, c := range p.Copies {
+			if c.Flaw == Empty {
+				c.Flaw = ""
+			}
+		}
 	case len(best.copies) == len(p.Copies):
 		p.choose(Some, best)
 	case len(versions) == 1 && unknown == 0 && 2*len(best.copies) <= len(p.Copies):
@@ -119,12 +124,3 @@ func (p *Path) choose(class Class, v *version) {
 }
 
 func (p *Path) conflict(why string) { p.Class, p.From, p.Why = Conflict, 0, why }
-
-// acceptEmpty takes a file that is empty in every tree as meant to be.
-func (p *Path) acceptEmpty() {
-	for _, c := range p.Copies {
-		if c.Flaw == Empty {
-			c.Flaw = ""
-		}
-	}
-}
