@@ -2,6 +2,7 @@ package effect
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -21,9 +22,9 @@ type Amount struct {
 	Partial bool
 }
 
-// Add adds o to t.
-func (t *Amount) Add(o Amount) {
-	*t = Amount{t.Files + o.Files, t.Bytes + o.Bytes, t.Foreign || o.Foreign, t.Partial || o.Partial}
+// Add adds o to a.
+func (a *Amount) Add(o Amount) {
+	*a = Amount{a.Files + o.Files, a.Bytes + o.Bytes, a.Foreign || o.Foreign, a.Partial || o.Partial}
 }
 
 // CountOptions adjusts a count.
@@ -41,13 +42,15 @@ type CountOptions struct {
 // rename can take what rm could not.
 type Contents struct {
 	Amount
-	whole map[[2]uint64]Amount
+	whole map[fileID]Amount
 }
+
+type fileID struct{ dev, ino uint64 }
 
 // Whole returns what a directory holds, if rm would remove all of it. Beneath such
 // a directory nothing more is known.
-func (r *Contents) Whole(dir fsys.Stat) (Amount, bool) {
-	t, ok := r.whole[[2]uint64{dir.Dev, dir.Ino}]
+func (c *Contents) Whole(dir fsys.Stat) (Amount, bool) {
+	t, ok := c.whole[fileID{dir.Dev, dir.Ino}]
 	return t, ok
 }
 
@@ -58,17 +61,17 @@ func Count(ctx context.Context, path string, st fsys.Stat) Amount {
 
 // countContents counts path, which st describes. Stores are not entered.
 func countContents(ctx context.Context, path string, st fsys.Stat, o CountOptions) *Contents {
-	s := counter{CountOptions: o}
+	c := counter{CountOptions: o}
 	if !st.IsDir() {
-		return &Contents{Amount: Amount{Files: 1, Bytes: st.Size, Foreign: st.UID != s.UID}}
+		return &Contents{Amount: Amount{Files: 1, Bytes: st.Size, Foreign: st.UID != c.UID}}
 	}
-	s.contents.whole = map[[2]uint64]Amount{}
-	ctx, s.stop = context.WithCancel(ctx)
-	defer s.stop()
-	err := walk.Walk(ctx, []string{path}, walk.Visitor[*folderCount]{Enter: s.enter, Entries: s.entries, Leave: s.leave, Error: s.fail})
-	s.contents.Files, s.contents.Bytes = s.files.Load(), s.bytes.Load()
-	s.contents.Foreign, s.contents.Partial = s.foreign.Load(), s.unread.Load() || err != nil
-	return &s.contents
+	c.contents.whole = map[fileID]Amount{}
+	ctx, c.stop = context.WithCancel(ctx)
+	defer c.stop()
+	err := walk.Walk(ctx, []string{path}, walk.Visitor[*folderCount]{Enter: c.enter, Entries: c.entries, Leave: c.leave, Error: c.fail})
+	c.contents.Files, c.contents.Bytes = c.files.Load(), c.bytes.Load()
+	c.contents.Foreign, c.contents.Partial = c.foreign.Load(), c.unread.Load() || err != nil
+	return &c.contents
 }
 
 // UnlinkError returns the error that uid would get for unlinking an entry of dir, apart
@@ -97,32 +100,32 @@ type folderCount struct {
 	files, bytes atomic.Int64
 	obstacle     atomic.Bool
 	closed       bool // to the caller, who can therefore remove it only if it is empty
-	whole        map[[2]uint64]Amount
+	whole        map[fileID]Amount
 }
 
 type dir = walk.Dir[*folderCount]
 
-func (s *counter) enter(d *dir) bool {
+func (c *counter) enter(d *dir) bool {
 	const full = unix.R_OK | unix.W_OK | unix.X_OK
 	d.Data = &folderCount{}
 	if d.Parent != nil && reserved.IsName(d.Name) {
 		return false
 	}
-	if d.Stat.UID != s.UID {
-		s.foreign.Store(true)
+	if d.Stat.UID != c.UID {
+		c.foreign.Store(true)
 	}
 	if d.Parent == nil {
 		d.Data.closed = fsys.At(d.Name, func(fd int, rest string) error { return fsys.Access(fd, rest, full) }) != nil
 		return true
 	}
 	d.Data.closed = fsys.Access(d.Parent.FD, d.Name, full) != nil
-	if d.Parent.Data.closed || d.Stat.Dev != d.Parent.Stat.Dev || UnlinkError(s.UID, &d.Parent.Stat, &d.Stat) != nil {
+	if d.Parent.Data.closed || d.Stat.Dev != d.Parent.Stat.Dev || UnlinkError(c.UID, &d.Parent.Stat, &d.Stat) != nil {
 		d.Parent.Data.obstacle.Store(true)
 	}
 	return true
 }
 
-func (s *counter) entries(d *dir, entries []walk.Entry) {
+func (c *counter) entries(d *dir, entries []walk.Entry) {
 	var files, bytes int64
 	obstacle := d.Data.closed
 	for i := range entries {
@@ -131,25 +134,25 @@ func (s *counter) entries(d *dir, entries []walk.Entry) {
 			continue
 		}
 		files, bytes = files+1, bytes+e.Stat.Size
-		if e.Stat.UID != s.UID {
-			s.foreign.Store(true)
+		if e.Stat.UID != c.UID {
+			c.foreign.Store(true)
 		}
-		obstacle = obstacle || s.wouldStopAt(d, e)
+		obstacle = obstacle || c.wouldStopAt(d, e)
 	}
 	if obstacle {
 		d.Data.obstacle.Store(true)
 	}
 	d.Data.files.Add(files)
 	d.Data.bytes.Add(bytes)
-	s.bytes.Add(bytes)
-	if s.files.Add(files) > s.MaxFiles && s.MaxFiles > 0 {
-		s.stop()
+	c.bytes.Add(bytes)
+	if c.files.Add(files) > c.MaxFiles && c.MaxFiles > 0 {
+		c.stop()
 	}
 }
 
 // wouldStopAt reports whether rm would fail on an entry of d, or ask about it.
-func (s *counter) wouldStopAt(d *dir, e *walk.Entry) bool {
-	return UnlinkError(s.UID, &d.Stat, &e.Stat) != nil || (s.Writable && WriteProtected(s.UID, d.FD, e.Name, &e.Stat))
+func (c *counter) wouldStopAt(d *dir, e *walk.Entry) bool {
+	return UnlinkError(c.UID, &d.Stat, &e.Stat) != nil || (c.Writable && WriteProtected(c.UID, d.FD, e.Name, &e.Stat))
 }
 
 // WriteProtected reports whether rm and mv would call an entry write-protected for uid.
@@ -161,19 +164,19 @@ func WriteProtected(uid uint32, dirFD int, name string, st *fsys.Stat) bool {
 	return fsys.Access(dirFD, name, unix.W_OK) != nil
 }
 
-func (s *counter) fail(d *dir, _ string, _ error) {
-	s.unread.Store(true)
+func (c *counter) fail(d *dir, _ string, _ error) {
+	c.unread.Store(true)
 	if d.Data != nil {
 		d.Data.obstacle.Store(true)
 	}
 }
 
-func (s *counter) leave(d *dir, _ int) {
+func (c *counter) leave(d *dir, _ int) {
 	t := Amount{Files: d.Data.files.Load(), Bytes: d.Data.bytes.Load()}
-	whole := !d.Data.obstacle.Load() && (!d.Data.closed || !s.Writable)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	into := s.contents.whole
+	whole := !d.Data.obstacle.Load() && (!d.Data.closed || !c.Writable)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	into := c.contents.whole
 	if d.Parent != nil {
 		parent := d.Parent.Data
 		parent.files.Add(t.Files)
@@ -182,17 +185,15 @@ func (s *counter) leave(d *dir, _ int) {
 			parent.obstacle.Store(true)
 		}
 		if parent.whole == nil {
-			parent.whole = map[[2]uint64]Amount{}
+			parent.whole = map[fileID]Amount{}
 		}
 		into = parent.whole
 	}
 	if whole {
-		into[[2]uint64{d.Stat.Dev, d.Stat.Ino}] = t
+		into[fileID{d.Stat.Dev, d.Stat.Ino}] = t
 		return
 	}
-	for key, sub := range d.Data.whole {
-		s.contents.whole[key] = sub
-	}
+	maps.Copy(c.contents.whole, d.Data.whole)
 }
 
 // Count counts each effect of p. A file that lies beneath two of them is counted
@@ -206,7 +207,7 @@ func (p *Plan) Count(ctx context.Context, o CountOptions) []*Contents {
 		if _, repeated := first[e.Path]; repeated {
 			continue
 		}
-		if j, nested := nearest(first, p, e.Path); nested && p.Effects[j].Kind != Overwrite {
+		if j, nested := nearestAbove(first, p, e.Path); nested && p.Effects[j].Kind != Overwrite {
 			continue
 		}
 		first[e.Path] = i
@@ -222,15 +223,15 @@ func (p *Plan) Count(ctx context.Context, o CountOptions) []*Contents {
 		whole[i] = r.Amount
 	}
 	for path, i := range first {
-		if j, nested := nearest(first, p, path); nested && j > i {
+		if j, nested := nearestAbove(first, p, path); nested && j > i {
 			counts[j].Files, counts[j].Bytes = max(0, counts[j].Files-whole[i].Files), max(0, counts[j].Bytes-whole[i].Bytes)
 		}
 	}
 	return counts
 }
 
-// nearest finds the effect on the closest folder above path.
-func nearest(effects map[string]int, p *Plan, path string) (int, bool) {
+// nearestAbove finds the effect on the closest folder above path.
+func nearestAbove(effects map[string]int, p *Plan, path string) (int, bool) {
 	for path != "/" {
 		path, _ = fsys.Split(path)
 		if i, ok := effects[path]; ok && p.Effects[i].Stat.IsDir() {

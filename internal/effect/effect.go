@@ -6,9 +6,9 @@ package effect
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/policy"
@@ -96,20 +96,13 @@ func (p *Plan) Digest() string {
 		lines[i] = fmt.Sprintf("%s %q %q %o %d\n", e.Kind, e.Path, e.To, e.Stat.Type(), e.Stat.Ino)
 	}
 	slices.Sort(lines)
-	sum := sha256.New()
-	for _, line := range slices.Compact(lines) {
-		sum.Write([]byte(line))
-	}
-	return hex.EncodeToString(sum.Sum(nil))
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(slices.Compact(lines), ""))))
 }
 
 // Differs returns a path at which a later plan of the same command differs from p.
 func (p *Plan) Differs(later *Plan) (string, bool) {
 	for i, e := range p.Effects {
-		if i >= len(later.Effects) {
-			return e.Path, true
-		}
-		if !e.same(later.Effects[i]) {
+		if i >= len(later.Effects) || !e.same(later.Effects[i]) {
 			return e.Path, true
 		}
 	}

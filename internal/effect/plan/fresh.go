@@ -52,7 +52,7 @@ func (b *builder) refreshIn(dir, name string, last bool) {
 		if !b.disk.Refresh(fsys.Join(path, name), last) && b.confirmed[dir] {
 			return
 		}
-		switch same, err := fsys.LeadsTo(b.spelt(dir), path); {
+		switch same, err := fsys.LeadsTo(b.fromCwd(dir), path); {
 		case same:
 			b.confirmed[dir] = true
 			return

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strings"
 
@@ -32,8 +33,8 @@ func (b *builder) pairs() (pairs []Pair, into string) {
 		stat = fsys.Lstat
 	}
 	b.refresh(into, true)
-	st, err := stat(b.spelt(into))
-	isFolder := b.saw(into, err) && st.IsDir() && !cmd.NoTargetDir
+	st, err := stat(b.fromCwd(into))
+	isFolder := b.check(into, err) && st.IsDir() && !cmd.NoTargetDir
 	if !isFolder && (cmd.TargetDir != "" || len(sources) > 1) {
 		return nil, ""
 	}
@@ -60,14 +61,14 @@ type mover struct {
 	several    bool
 	// arrived maps each destination so far to the file that the command puts there.
 	arrived map[string]file
-	// detours is set once a folder or a link has arrived, through which a later source might lead.
-	detours bool
+	// movedDirOrLink is set once a folder or a link has arrived, through which a later source might lead.
+	movedDirOrLink bool
 }
 
 func (b *builder) mv() {
 	pairs, into := b.pairs()
 	m := mover{builder: b, intoFolder: into != "", several: len(pairs) > 1, arrived: map[string]file{}}
-	b.spareMisreadings(len(pairs) == 0)
+	b.withholdAmbiguous(len(pairs) == 0)
 	for i, pair := range pairs {
 		before := len(b.Effects)
 		m.pair(i, pair)
@@ -75,19 +76,19 @@ func (b *builder) mv() {
 			continue
 		}
 		// The destination counts even where it is vacant: a file may arrive there first.
-		b.spare(i, pair.Dest)
+		b.withhold(i, pair.Dest)
 		if len(b.Effects) == before {
-			b.spare(i, pair.Source)
+			b.withhold(i, pair.Source)
 		}
 		if suffix, hasEquals := strings.CutPrefix(b.Command.Suffix, "="); hasEquals {
-			b.spare(i, pair.Dest+suffix)
+			b.withhold(i, pair.Dest+suffix)
 		}
 	}
 }
 
 func (m *mover) pair(i int, pair Pair) {
 	m.refresh(pair.Dest, true)
-	to, ok := m.name(pair.Dest)
+	to, ok := m.physicalPath(pair.Dest)
 	if !ok {
 		return
 	}
@@ -120,7 +121,7 @@ func (m *mover) move(i int, source file, dest, to string) {
 		m.add(effect.Overwrite, old, "", i)
 	}
 	m.arrived[to] = source
-	m.detours = m.detours || source.stat.IsDir() || source.stat.IsLink()
+	m.movedDirOrLink = m.movedDirOrLink || source.stat.IsDir() || source.stat.IsLink()
 }
 
 // leftAlone reports whether mv is sure to skip or refuse a source whose destination exists.
@@ -141,13 +142,13 @@ func (m *mover) leftAlone(source, old file, dest string) bool {
 		return !m.mayBeEmpty(dest, old.path)
 	}
 	// When two skipped sources are one file, mv -u links their destinations together.
-	repeated := m.several && (source.stat.Nlink > 1 || m.detours)
+	repeated := m.several && (source.stat.Nlink > 1 || m.movedDirOrLink)
 	return cmd.Update == argv.UpdateOlder && !source.stat.Mtime.After(old.stat.Mtime) && !repeated
 }
 
 func (m *mover) backUp(i int, old file, dest, to string) {
 	dir, name := fsys.Split(dest)
-	backup, listed := BackupName(m.Command, m.spelt(dir), name)
+	backup, listed := BackupName(m.Command, m.fromCwd(dir), name)
 	if old.path != "" {
 		physical, _ := fsys.Split(to)
 		m.add(effect.Move, old, fsys.Join(physical, backup), i)
@@ -162,7 +163,7 @@ func (m *mover) backUp(i int, old file, dest, to string) {
 			m.add(effect.Overwrite, f, "", i)
 			last = f.path
 		} else if !ok {
-			m.spare(i, place)
+			m.withhold(i, place)
 		}
 	}
 }
@@ -211,4 +212,38 @@ func successor(digits string) string {
 		return "1" + zeros
 	}
 	return head[:len(head)-1] + string(head[len(head)-1]+1) + zeros
+}
+
+// findAfterMoves is find for the disk as it will be once the earlier sources
+// have arrived. In "mv link d/link/f d" the second source is missing at first,
+// and is a file behind the link by the time mv reaches it. The result is the
+// file's present path.
+func (m *mover) findAfterMoves(operand string) (file, bool) {
+	if !m.movedDirOrLink || !strings.Contains(operand, "/") {
+		return file{}, false
+	}
+	if m.Cwd == "" && operand[0] != '/' {
+		return file{}, false
+	}
+	physical, err := fsys.FollowLinks(m.Cwd, operand, func(path, rest string) (string, error) {
+		target, err := os.Readlink(m.currentPath(path))
+		if !m.check(operand, err) || rest == "" {
+			return "", nil
+		}
+		return target, nil
+	})
+	if err != nil {
+		return file{}, false
+	}
+	return m.find(m.currentPath(physical))
+}
+
+// currentPath maps a path after the moves so far to where that file is now.
+func (m *mover) currentPath(path string) string {
+	for above := path; above != "/"; above, _ = fsys.Split(above) {
+		if source, ok := m.arrived[above]; ok {
+			return source.path + path[len(above):]
+		}
+	}
+	return path
 }

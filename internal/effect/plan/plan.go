@@ -107,7 +107,7 @@ func build(cmd argv.Command, cwd string, disk *policy.Disk) (*Invocation, error)
 	switch {
 	case len(cmd.Unknown) > 0:
 		b.UnknownOption = cmd.Unknown[0]
-		b.anything()
+		b.assumeAllRemoved()
 	case cmd.Invalid && cmd.Tool == "mv" && len(cmd.Operands) == 2:
 		b.mv() // GNU's tries a plain rename before it checks the backup options
 	case cmd.Invalid || cmd.Info:
@@ -116,7 +116,7 @@ func build(cmd argv.Command, cwd string, disk *policy.Disk) (*Invocation, error)
 	default:
 		b.rm()
 	}
-	b.sweeps()
+	b.findSweeps()
 	return &b.Invocation, b.err
 }
 
@@ -139,8 +139,8 @@ func newBuilder(cmd argv.Command, cwd string, disk *policy.Disk) *builder {
 	}
 }
 
-// spelt returns operand in a form that this process can hand to the kernel.
-func (b *builder) spelt(operand string) string {
+// fromCwd returns operand in a form that this process can hand to the kernel.
+func (b *builder) fromCwd(operand string) string {
 	if operand == "" || operand[0] == '/' {
 		return operand
 	}
@@ -158,8 +158,8 @@ func unreachable(err error) bool {
 	return false
 }
 
-// saw reports whether a look at operand succeeded, and fails the plan if it proved nothing.
-func (b *builder) saw(operand string, err error) bool {
+// check reports whether err is nil, and fails the plan if the error says nothing about operand.
+func (b *builder) check(operand string, err error) bool {
 	if err != nil && !unreachable(err) {
 		b.fail(operand, err)
 	}
@@ -178,8 +178,8 @@ func (b *builder) resolve(dir string) (string, bool) {
 	path, known := b.folders[dir]
 	if !known {
 		var err error
-		if path, err = fsys.Resolve(b.spelt(dir)); err != nil {
-			if st, statErr := fsys.Follow(b.spelt(dir) + "/."); b.saw(dir, statErr) {
+		if path, err = fsys.Resolve(b.fromCwd(dir)); err != nil {
+			if st, statErr := fsys.Follow(b.fromCwd(dir) + "/."); b.check(dir, statErr) {
 				b.fail(dir, b.lostFolder(st, err))
 			}
 		}
@@ -188,8 +188,8 @@ func (b *builder) resolve(dir string) (string, bool) {
 	return path, path != ""
 }
 
-// name returns the physical path of the entry that operand names. The entry need not exist.
-func (b *builder) name(operand string) (string, bool) {
+// physicalPath returns the physical path of the entry that operand names. The entry need not exist.
+func (b *builder) physicalPath(operand string) (string, bool) {
 	dir, name := fsys.Split(operand)
 	switch {
 	case operand == "":
@@ -205,24 +205,24 @@ func (b *builder) name(operand string) (string, bool) {
 type file struct {
 	path string
 	stat fsys.Stat
-	// through is set when the operand is a link with a slash after it; path is then the link's target.
-	through bool
+	// viaLink is set when the operand is a link with a slash after it; path is then the link's target.
+	viaLink bool
 }
 
 // find looks operand up as lstat does.
 func (b *builder) find(operand string) (file, bool) {
 	b.refresh(operand, true)
-	st, err := fsys.Lstat(b.spelt(operand))
-	if !b.saw(operand, err) {
+	st, err := fsys.Lstat(b.fromCwd(operand))
+	if !b.check(operand, err) {
 		return file{}, false
 	}
 	if bare := strings.TrimRight(operand, "/"); bare != operand && bare != "" {
-		if link, err := fsys.Lstat(b.spelt(bare)); b.saw(operand, err) && link.IsLink() {
+		if link, err := fsys.Lstat(b.fromCwd(bare)); b.check(operand, err) && link.IsLink() {
 			path, ok := b.resolve(operand)
 			return file{path, st, true}, ok
 		}
 	}
-	path, ok := b.name(operand)
+	path, ok := b.physicalPath(operand)
 	return file{path: path, stat: st}, ok
 }
 
@@ -234,11 +234,11 @@ func (b *builder) add(kind effect.Kind, f file, to string, operand int) {
 	b.Effects = append(b.Effects, effect.Effect{Kind: kind, Path: f.path, To: to, Stat: f.stat, Hits: hits, Operand: operand})
 }
 
-// anything plans a command that is not understood: each operand may be destroyed.
-func (b *builder) anything() {
+// assumeAllRemoved plans a command that is not understood: each operand may be destroyed.
+func (b *builder) assumeAllRemoved() {
 	operands := b.Command.Operands
 	if b.Command.TargetDir != "" {
-		operands = append(operands[:len(operands):len(operands)], b.Command.TargetDir)
+		operands = append(slices.Clip(operands), b.Command.TargetDir)
 	}
 	for i, operand := range operands {
 		f, ok := b.find(operand)
@@ -258,3 +258,71 @@ func (b *builder) anything() {
 }
 
 func isDot(name string) bool { return name == "." || name == ".." }
+
+// findSweeps finds the guarded folders of which the command names every visible entry.
+func (b *builder) findSweeps() {
+	named := map[string]map[string]bool{}
+	var order []string
+	note := func(path string) {
+		dir, name := fsys.Split(path)
+		if named[dir] == nil {
+			named[dir], order = map[string]bool{}, append(order, dir)
+		}
+		named[dir][name] = true
+	}
+	for _, e := range b.Effects {
+		if e.Kind != effect.Overwrite {
+			note(e.Path)
+		}
+	}
+	// A plain rm * cannot remove the subfolders that it names, nor mv * dir move
+	// dir itself. Each is a sweep all the same.
+	if len(b.Command.Operands) > 1 && len(b.Effects) > 0 {
+		for _, operand := range append([]string{b.Command.TargetDir}, b.Command.Operands...) {
+			if path, ok := b.physicalPath(operand); ok {
+				if dir, _ := fsys.Split(path); named[dir] != nil && !b.isRename() {
+					note(path)
+				}
+			}
+		}
+	}
+	for _, dir := range order {
+		if len(named[dir]) < 2 {
+			continue
+		}
+		if hits := b.disk.SweepHits(dir); len(hits) > 0 {
+			if n := b.countIfAllNamed(dir, named[dir]); n >= 2 {
+				b.Sweeps = append(b.Sweeps, effect.Sweep{Dir: dir, Entries: n, Hits: hits})
+			}
+		}
+	}
+}
+
+// isRename reports whether the command is an mv of one file, whatever else its folder holds.
+func (b *builder) isRename() bool {
+	return b.Command.Tool == "mv" && b.Command.TargetDir == "" && len(b.Command.Operands) == 2
+}
+
+// countIfAllNamed counts the visible entries of dir if all of them are among
+// names, and returns 0 otherwise. No glob can sweep a folder that cannot be read.
+func (b *builder) countIfAllNamed(dir string, names map[string]bool) int {
+	fd, err := fsys.OpenDir(dir)
+	if !b.check(dir, err) {
+		return 0
+	}
+	defer fsys.Close(fd)
+	count := 0
+	err = fsys.EachEntry(fd, make([]byte, 16<<10), func(e fsys.Dirent) bool {
+		switch {
+		case e.Name[0] == '.':
+		case names[e.Name]:
+			count++
+		default:
+			count = 0
+			return false
+		}
+		return true
+	})
+	b.check(dir, err)
+	return count
+}

@@ -15,7 +15,7 @@ func (b *builder) rm() {
 		if kind, f, ok := b.removal(operand); ok {
 			b.add(kind, f, "", i)
 		} else {
-			b.spareFolder(i, operand)
+			b.withholdFolder(i, operand)
 		}
 	}
 }
@@ -30,7 +30,7 @@ func (b *builder) removal(operand string) (effect.Kind, file, bool) {
 	switch {
 	case !ok:
 		return effect.Remove, f, false
-	case f.through:
+	case f.viaLink:
 		return effect.Empty, f, b.Command.Recursive
 	case !f.stat.IsDir(), b.Command.Recursive:
 		return effect.Remove, f, true
@@ -41,7 +41,7 @@ func (b *builder) removal(operand string) (effect.Kind, file, bool) {
 // mayBeEmpty reports whether a directory is empty, or could be once the effects so far have happened.
 func (b *builder) mayBeEmpty(operand, path string) bool {
 	empty := true
-	_ = fsys.At(b.spelt(operand), func(fd int, rest string) error {
+	_ = fsys.At(b.fromCwd(operand), func(fd int, rest string) error {
 		if is, err := reserved.IsEmptyAt(fd, rest); err == nil {
 			empty = is
 		}
@@ -68,7 +68,7 @@ func Free(cmd argv.Command, disk *policy.Disk) (paths []string, free bool) {
 			return nil, false
 		}
 		b.refresh(operand, false)
-		path, ok := b.name(operand)
+		path, ok := b.physicalPath(operand)
 		if !ok || reserved.InPath(path) || len(disk.Hits(path)) > 0 {
 			return nil, false
 		}
