@@ -1,10 +1,8 @@
 package text
 
 import (
-	"errors"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 	"unicode"
 
@@ -84,17 +82,6 @@ func Ago(t, now time.Time) string {
 		return Duration(d.Truncate(time.Minute)) + " ago"
 	}
 	return "just now"
-}
-
-// Cause returns why err happened, without the call and path that Go adds. A
-// system error reads as strerror has it: "Permission denied".
-func Cause(err error) string {
-	var errno syscall.Errno
-	if !errors.As(err, &errno) {
-		return Safe(err.Error())
-	}
-	s := errno.Error()
-	return strings.ToUpper(s[:1]) + s[1:]
 }
 
 // CutNumber splits "1,500.5 GB" into 1500.5 and "GB". A comma, an underscore or a space must be

@@ -14,21 +14,17 @@ import (
 type Name string
 
 // Names converts a list of strings. The result is never nil, so it is never null in JSON.
-func Names(list []string) []Name {
-	names := make([]Name, len(list))
-	for i, s := range list {
-		names[i] = Name(s)
-	}
-	return names
-}
+func Names(list []string) []Name { return mapEach(list, func(s string) Name { return Name(s) }) }
 
 // Strings is the reverse of Names.
-func Strings(names []Name) []string {
-	list := make([]string, len(names))
-	for i, n := range names {
-		list[i] = string(n)
+func Strings(names []Name) []string { return mapEach(names, func(n Name) string { return string(n) }) }
+
+func mapEach[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
 	}
-	return list
+	return converted
 }
 
 // MarshalJSON implements json.Marshaler.

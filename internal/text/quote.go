@@ -7,8 +7,10 @@
 package text
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"syscall"
 	"unicode"
 	"unicode/utf8"
 )
@@ -34,13 +36,7 @@ func Word(name string) string {
 }
 
 // Line joins words into a command line that is safe to show and to paste.
-func Line(words []string) string {
-	quoted := make([]string, len(words))
-	for i, w := range words {
-		quoted[i] = Word(w)
-	}
-	return strings.Join(quoted, " ")
-}
+func Line(words []string) string { return strings.Join(mapEach(words, Word), " ") }
 
 // Safe returns s without quotes, with each invisible character and invalid byte
 // written as a backslash escape.
@@ -59,6 +55,22 @@ func Safe(s string) string {
 		s = s[n:]
 	}
 	return b.String()
+}
+
+// SafeLines is Safe for a message of several lines.
+func SafeLines(message string) string {
+	return strings.Join(mapEach(strings.Split(message, "\n"), Safe), "\n")
+}
+
+// Cause returns why err happened, without the call and path that Go adds. A
+// system error reads as strerror has it: "Permission denied".
+func Cause(err error) string {
+	var errno syscall.Errno
+	if !errors.As(err, &errno) {
+		return Safe(err.Error())
+	}
+	s := errno.Error()
+	return strings.ToUpper(s[:1]) + s[1:]
 }
 
 const shellSpecial = "!\"#$&()*;<>?[\\^`{|}~"
@@ -113,13 +125,4 @@ func escape(b *strings.Builder, raw, format string) {
 			fmt.Fprintf(b, format, raw[i])
 		}
 	}
-}
-
-// SafeLines is Safe for a message of several lines.
-func SafeLines(message string) string {
-	lines := strings.Split(message, "\n")
-	for i, line := range lines {
-		lines[i] = Safe(line)
-	}
-	return strings.Join(lines, "\n")
 }

@@ -37,11 +37,9 @@ func Assumed() (Credentials, bool) {
 	// A goroutine outside Run must not move to another thread between the two calls.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	c, ok := assumed.Load(threadID())
-	if !ok {
-		return Credentials{}, false
-	}
-	return c.(Credentials), true
+	stored, _ := assumed.Load(threadID())
+	c, ok := stored.(Credentials)
+	return c, ok
 }
 
 // Run calls do with c as the effective ids. Only root can, and not while it acts as someone else.

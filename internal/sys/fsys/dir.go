@@ -1,6 +1,7 @@
 package fsys
 
 import (
+	"errors"
 	"strings"
 	"unsafe"
 
@@ -23,11 +24,7 @@ func ReadBatch(fd int, buf []byte) ([]Dirent, error) {
 		nameAt   = unsafe.Offsetof(unix.Dirent{}.Name)
 	)
 	for {
-		var n int
-		err := retry(func() (err error) {
-			n, err = unix.ReadDirent(fd, buf)
-			return err
-		})
+		n, err := retryInt(func() (int, error) { return unix.ReadDirent(fd, buf) })
 		if err != nil || n <= 0 {
 			return nil, err
 		}
@@ -98,4 +95,30 @@ func HoldsOnlyAt(fd int, name string, allowed func(name string) bool) (bool, err
 		return only
 	})
 	return only && err == nil, err
+}
+
+// MkdirExact is mkdirat that ignores the umask, and leaves that as it is for the rest of the process.
+func MkdirExact(parent int, name string, mode uint32) error {
+	if tried, err := mkdirWithoutUmask(parent, name, mode); tried {
+		return err
+	}
+	if err := unix.Mkdirat(parent, name, mode); err != nil {
+		return err
+	}
+	// A file system may have no modes, and then the folder serves as it is.
+	if st, err := LstatAt(parent, name); err == nil && st.IsDir() && mode&0o777&^st.Mode != 0 {
+		chmodDirAt(parent, name, st.Mode&0o7000|mode)
+	}
+	return nil
+}
+
+// chmodDirAt follows no link, unless the umask has closed the folder to its own maker.
+func chmodDirAt(parent int, name string, mode uint32) {
+	fd, err := OpenDirAt(parent, name)
+	defer Close(fd)
+	if err == nil {
+		_ = unix.Fchmod(fd, mode)
+	} else if errors.Is(err, unix.EACCES) {
+		_ = unix.Fchmodat(parent, name, mode, 0)
+	}
 }

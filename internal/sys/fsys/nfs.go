@@ -28,11 +28,11 @@ func reopen(fd int, name string) {
 	Close(dir)
 }
 
-// LeadsTo reports whether the folder that spelt names has the physical path, by looking both up.
+// LeadsTo reports whether the folder that typed names has the physical path, by looking both up.
 // The kernel goes on reporting the old path of a folder that another NFS client has moved.
-func LeadsTo(spelt, physical string) (bool, error) {
+func LeadsTo(typed, physical string) (bool, error) {
 	var inodes [2]uint64
-	for i, path := range []string{spelt, physical} {
+	for i, path := range []string{typed, physical} {
 		fd, err := OpenPath(path)
 		if err != nil {
 			return false, err

@@ -20,6 +20,15 @@ func retry(call func() error) error {
 	}
 }
 
+// retryInt is retry for a call that returns a descriptor or a length.
+func retryInt(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+	}
+}
+
 // At calls do with a directory and a short enough rest that together mean path.
 func At(path string, do func(fd int, rest string) error) error { return at(path, false, do) }
 
@@ -30,8 +39,8 @@ func at(path string, follow bool, do func(fd int, rest string) error) error {
 	}
 	fd := unix.AT_FDCWD
 	defer func() { Close(fd) }()
-	for len(path) >= pathMax {
-		cut := strings.LastIndexByte(path[:pathMax-1], '/')
+	for len(path) >= unix.PathMax {
+		cut := strings.LastIndexByte(path[:unix.PathMax-1], '/')
 		if cut <= 0 {
 			return unix.ENAMETOOLONG
 		}
@@ -46,12 +55,8 @@ func at(path string, follow bool, do func(fd int, rest string) error) error {
 }
 
 // OpenAt is openat, closed on exec.
-func OpenAt(dir int, name string, flags int, perm uint32) (fd int, err error) {
-	err = retry(func() error {
-		fd, err = unix.Openat(dir, name, flags|unix.O_CLOEXEC, perm)
-		return err
-	})
-	return fd, err
+func OpenAt(dir int, name string, flags int, perm uint32) (int, error) {
+	return retryInt(func() (int, error) { return unix.Openat(dir, name, flags|unix.O_CLOEXEC, perm) })
 }
 
 func open(path string, flags int) (fd int, err error) {

@@ -1,6 +1,7 @@
 package fsys
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"strings"
@@ -39,6 +40,16 @@ func Split(path string) (dir, name string) {
 	return trimmed[:i], trimmed[i+1:]
 }
 
+// Absolute puts the working directory before a relative path, and cleans nothing.
+// If that folder has no path, it returns path as it is, with the error.
+func Absolute(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
+	cwd, err := unix.Getwd()
+	return Join(cwd, path), err
+}
+
 // Resolve returns the absolute path, free of links, of what path leads to.
 func Resolve(path string) (string, error) {
 	if path == "." {
@@ -54,12 +65,8 @@ func Resolve(path string) (string, error) {
 	if !errors.Is(err, unix.ENOTDIR) && !errors.Is(err, unix.EACCES) {
 		return "", err
 	}
-	if !filepath.IsAbs(path) {
-		cwd, err := unix.Getwd()
-		if err != nil {
-			return "", err
-		}
-		path = Join(cwd, path)
+	if path, err = Absolute(path); err != nil {
+		return "", err
 	}
 	return filepath.EvalSymlinks(path)
 }
@@ -129,10 +136,7 @@ func openParent(fd int) (parent int, name string, err error) {
 		}
 	}
 	Close(parent)
-	if err == nil {
-		err = unix.ENOENT
-	}
-	return -1, "", err
+	return -1, "", cmp.Or[error](err, unix.ENOENT)
 }
 
 // MaxLinks is how many links one path may lead through, as in Linux.

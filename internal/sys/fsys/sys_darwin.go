@@ -8,10 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	pathMax    = unix.PathMax
-	searchOnly = unix.O_RDONLY
-)
+const searchOnly = unix.O_RDONLY
 
 // Fstat describes an open file.
 func Fstat(fd int) (Stat, error) {
@@ -36,7 +33,7 @@ func convert(s *unix.Stat_t) Stat {
 }
 
 func kernelPath(fd int) (string, bool) {
-	buf := make([]byte, pathMax)
+	buf := make([]byte, unix.PathMax)
 	var pin runtime.Pinner
 	pin.Pin(&buf[0])
 	defer pin.Unpin()

@@ -15,10 +15,7 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 )
 
-const (
-	pathMax    = unix.PathMax
-	searchOnly = unix.O_PATH
-)
+const searchOnly = unix.O_PATH
 
 // Fstat describes an open file.
 func Fstat(fd int) (Stat, error) { return statAt(fd, "", unix.AT_EMPTY_PATH) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -77,14 +76,11 @@ func AvoidDead(report func(error), needed ...string) {
 
 // Check returns a *DeadError if looking path up would hang. With follow, a link at its end counts too.
 func (m *Monitor) Check(path string, follow bool) error {
-	if !strings.HasPrefix(path, "/") {
-		cwd, err := unix.Getwd()
-		if err != nil {
-			return nil
-		}
-		path = fsys.Join(cwd, path)
+	path, err := fsys.Absolute(path)
+	if err != nil {
+		return nil
 	}
-	_, err := fsys.FollowLinks("/", path, func(physical, rest string) (string, error) {
+	_, err = fsys.FollowLinks("/", path, func(physical, rest string) (string, error) {
 		return m.readLink(physical, follow || rest != "")
 	})
 	if errors.Is(err, unix.ELOOP) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -17,11 +18,7 @@ func ReadAll(fd, limit int) ([]byte, error) {
 		if len(data) == cap(data) {
 			data = slices.Grow(data, max(len(data), 4<<10))
 		}
-		var n int
-		err := retry(func() (err error) {
-			n, err = unix.Read(fd, data[len(data):cap(data)])
-			return err
-		})
+		n, err := retryInt(func() (int, error) { return unix.Read(fd, data[len(data):cap(data)]) })
 		if err != nil || n == 0 {
 			return data, err
 		}
@@ -46,7 +43,7 @@ func ReadSystemFile(path string) string {
 func OpenContent(path string, link bool) (content io.ReadCloser, err error) {
 	err = At(path, func(dir int, name string) error {
 		if link {
-			target := make([]byte, 4*pathMax)
+			target := make([]byte, 4*unix.PathMax)
 			n, err := unix.Readlinkat(dir, name, target)
 			content = io.NopCloser(bytes.NewReader(target[:max(n, 0)]))
 			return err
@@ -74,4 +71,28 @@ func Fill(r io.Reader, buf []byte) ([]byte, error) {
 		}
 	}
 	return buf, nil
+}
+
+// WriteAtomic replaces the file at path, so that a reader sees the old content
+// or the new and a crash leaves one of them. Its errors name the path.
+func WriteAtomic(path string, data []byte, perm os.FileMode) error {
+	dir, name := Split(path)
+	f, err := os.CreateTemp(dir, "."+name[:min(len(name), 200)]+".*")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	err = errors.Join(err, f.Chmod(perm), f.Sync(), f.Close())
+	if err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+		return err
+	}
+	if d, err := os.Open(dir); err == nil {
+		_ = d.Sync() // some file systems cannot sync a directory
+		_ = d.Close()
+	}
+	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"strings"
 
+	"github.com/hbollon/go-edlib"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -21,3 +22,7 @@ func IsUTF8Locale(getenv func(string) string) bool {
 	locale := strings.ToLower(cmp.Or(getenv("LC_ALL"), getenv("LC_CTYPE"), getenv("LANG")))
 	return strings.Contains(locale, "utf-8") || strings.Contains(locale, "utf8")
 }
+
+// EditDistance counts the typing slips between two words: a character added, dropped or
+// changed, or two neighbours swapped.
+func EditDistance(a, b string) int { return edlib.OSADamerauLevenshteinDistance(a, b) }
