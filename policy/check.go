@@ -43,8 +43,8 @@ func (e *Error) Error() string {
 	return s + fmt.Sprintf("\nSee it all with: rmguard policy check %[1]s\nRepair it with:  rmguard policy edit %[1]s", text.Word(first.File))
 }
 
-// faultsIn returns the problems that are not warnings as an *Error, or nil.
-func faultsIn(problems []Problem) error {
+// errorsIn returns the problems that are not warnings as an *Error, or nil.
+func errorsIn(problems []Problem) error {
 	errs := slices.DeleteFunc(slices.Clone(problems), func(p Problem) bool { return p.Warning })
 	if len(errs) == 0 {
 		return nil
@@ -109,9 +109,9 @@ func (m *machineCheck) file(v yamlform.Value, path string) {
 	if m == nil || path == "" {
 		return
 	}
-	p := m.disk.loadReader()
-	p.access = withAutomounts
-	if _, found := p.firstMatch("/", literalPattern(path), true); !found {
+	reader := m.disk.loadReader()
+	reader.access = withAutomounts
+	if _, found := reader.firstMatch("/", literalPattern(path), true); !found {
 		v.Warn(yamlform.Quote(path)+" does not exist on this machine", "check its spelling, or create it")
 	}
 }

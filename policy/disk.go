@@ -144,8 +144,8 @@ func (d *Disk) holdsOnlyScratch(dir string, r *Rule) bool {
 
 func (d *Disk) loadReader() *diskReader {
 	if d.reader == nil {
-		d.loaded = time.Now()
-		d.reader, d.matchers = newDiskReader(d.loadMounts(), d.dead), map[matcherKey]*matcher{}
+		d.loaded, d.reader = time.Now(), newDiskReader(d.loadMounts(), d.dead)
+		d.matchers, d.shares = map[matcherKey]*matcher{}, map[string]*guardedShare{}
 	}
 	return d.reader
 }

@@ -169,12 +169,12 @@ func shellName(text string) name {
 	return name{text: s.text, wild: s.wild}
 }
 
-func (p *Policy) hitsByName(spelt string, read func(string) name, sweep bool) []Hit {
-	if !path.IsAbs(spelt) {
+func (p *Policy) hitsByName(written string, read func(string) name, sweep bool) []Hit {
+	if !path.IsAbs(written) {
 		return nil
 	}
 	var names []name
-	for _, s := range literalPattern(path.Clean(spelt)) {
+	for _, s := range literalPattern(path.Clean(written)) {
 		names = append(names, read(s.text))
 	}
 	m := &matcher{cursors: [][]cursor{p.start()}}

@@ -122,9 +122,6 @@ func (d *Disk) shareOf(path string) (mounts.Mount, *guardedShare) {
 			}
 		}
 	}
-	if d.shares == nil {
-		d.shares = map[string]*guardedShare{}
-	}
 	d.shares[mount.Volume] = share
 	return mount, share
 }

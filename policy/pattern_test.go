@@ -153,7 +153,7 @@ func TestFixedPrefixAndMaxDepth(t *testing.T) {
 		// A machine's rule also covers the account's own home, which changes neither answer.
 		for _, rank := range []rank{userFile, machineFile} {
 			p := newPolicy(environment("HOME", "/h[o]me/al"))
-			testenv.Must(t, faultsIn(p.add("p.yaml", []byte("version: 1\nprotect: '"+c.path+"'"), rank, nil)))
+			testenv.Must(t, errorsIn(p.add("p.yaml", []byte("version: 1\nprotect: '"+c.path+"'"), rank, nil)))
 			if r := p.rules[0]; r.FixedPrefix() != c.prefix || r.MaxDepth() != c.depth {
 				t.Errorf("%s at rank %d: got %s and %d, want %s and %d", c.path, rank, r.FixedPrefix(), r.MaxDepth(), c.prefix, c.depth)
 			}

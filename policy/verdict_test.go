@@ -96,7 +96,7 @@ func TestAddingASourceNeverWeakens(t *testing.T) {
 		for i, rank := range ranks {
 			data := randomPolicy(r, dir, fmt.Sprint(i))
 			contents += string(data)
-			testenv.Must(t, faultsIn(after.add(fmt.Sprint(i), data, rank, nil)))
+			testenv.Must(t, errorsIn(after.add(fmt.Sprint(i), data, rank, nil)))
 			if i != extra {
 				before.add(fmt.Sprint(i), data, rank, nil)
 			}

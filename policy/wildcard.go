@@ -209,21 +209,13 @@ func (c *class) globSyntax() string {
 	if c.chars == "" {
 		return "?"
 	}
-	var b strings.Builder
-	b.WriteByte('[')
+	opening := "["
 	if c.negated {
-		b.WriteByte('!')
+		opening = "[!"
 	}
+	escaped := strings.ReplaceAll(strings.ReplaceAll(c.chars, `\`, `\\`), "]", `\]`)
 	// No name holds a slash. Leading with two keeps the library from reading a range or a "!".
-	b.WriteString("//")
-	for _, r := range c.chars {
-		if r == '\\' || r == ']' {
-			b.WriteByte('\\')
-		}
-		b.WriteRune(r)
-	}
-	b.WriteByte(']')
-	return b.String()
+	return opening + "//" + escaped + "]"
 }
 
 func (t token) lowered() token {
@@ -302,35 +294,21 @@ func classChar(text string) (rune, string) {
 	return r, text[size:]
 }
 
-// namedClass returns the ranges of a POSIX class in the C locale.
+// namedClass returns the ranges of a POSIX class in the C locale, or "" for an unknown word.
 func namedClass(word string) string {
-	switch strings.ToLower(word) {
-	case "alnum":
-		return "09AZaz"
-	case "alpha":
-		return "AZaz"
-	case "blank":
-		return "  \t\t"
-	case "cntrl":
-		return "\x01\x1f\x7f\x7f"
-	case "digit":
-		return "09"
-	case "graph":
-		return "!~"
-	case "lower":
-		return "az"
-	case "print":
-		return " ~"
-	case "punct":
-		return "!/:@[`{~"
-	case "space":
-		return "  \t\r"
-	case "upper":
-		return "AZ"
-	case "word":
-		return "09AZ__az"
-	case "xdigit":
-		return "09AFaf"
-	}
-	return ""
+	return map[string]string{
+		"alnum":  "09AZaz",
+		"alpha":  "AZaz",
+		"blank":  "  \t\t",
+		"cntrl":  "\x01\x1f\x7f\x7f",
+		"digit":  "09",
+		"graph":  "!~",
+		"lower":  "az",
+		"print":  " ~",
+		"punct":  "!/:@[`{~",
+		"space":  "  \t\r",
+		"upper":  "AZ",
+		"word":   "09AZ__az",
+		"xdigit": "09AFaf",
+	}[strings.ToLower(word)]
 }
