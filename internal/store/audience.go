@@ -55,20 +55,16 @@ func (a *Audience) firstClosed(dir string) string {
 	if known {
 		return closed
 	}
-	if closed = a.above(dir); closed == "" && !a.canList(dir) {
+	// The way to their own folder is known to them all.
+	if !fsys.Within(a.folder, dir) && dir != "." {
+		parent, _ := fsys.Split(dir)
+		closed = a.firstClosed(parent)
+	}
+	if closed == "" && !a.canList(dir) {
 		closed = dir
 	}
 	a.hidden[dir] = closed
 	return closed
-}
-
-// above is firstClosed for what lies above dir. The way to their own folder is known to them all.
-func (a *Audience) above(dir string) string {
-	if fsys.Within(a.folder, dir) || dir == "." {
-		return ""
-	}
-	parent, _ := fsys.Split(dir)
-	return a.firstClosed(parent)
 }
 
 func (a *Audience) canList(dir string) bool {

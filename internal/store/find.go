@@ -2,11 +2,14 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -42,9 +45,9 @@ type Scope struct {
 func (s *Scope) Stores(ctx context.Context) []string {
 	// Of two mounts of a share, the one that the person names, stands in or has used comes first.
 	wanted, deep := s.Trees, s.Trees
-	var ruled []string
+	var policyDirs []string
 	if len(s.Trees) == 0 {
-		ruled, deep = s.PolicyPlaces()
+		policyDirs, deep = s.PolicyPlaces()
 		for _, dir := range []string{".", s.Caller.Getenv("HOME")} {
 			if path, _, err := fsys.ResolveExisting(dir); err == nil {
 				wanted = append(wanted, path)
@@ -61,7 +64,7 @@ func (s *Scope) Stores(ctx context.Context) []string {
 	if len(s.Trees) > 0 {
 		candidates, walked = append(candidates, walked...), nil
 	}
-	candidates = slices.Concat(candidates, Fallbacks(s.Caller), slices.Sorted(maps.Values(ReadIndex(s.Caller))), PathsIn(s.Caller, WithAncestors(ruled)), PathsIn(s.Caller, RuleTrashes(s.Policy)), walked)
+	candidates = slices.Concat(candidates, Fallbacks(s.Caller), slices.Sorted(maps.Values(ReadIndex(s.Caller))), PathsIn(s.Caller, WithAncestors(policyDirs)), PathsIn(s.Caller, RuleTrashes(s.Policy)), walked)
 	return s.oneNameEach(s.existing(candidates))
 }
 
@@ -80,7 +83,7 @@ func (s *Scope) discover(ctx context.Context, root string) []string {
 		dir := closed[i]
 		_ = RunAs(s.Caller, IDsToReach(s.Caller, dir), func() error {
 			more, deeper := Discover(ctx, dir, math.MaxInt)
-			if slices.Contains(deeper, dir) && !isRootsAlone(dir) {
+			if slices.Contains(deeper, dir) && !isRootOnly(dir) {
 				s.Ignore(dir, unix.EACCES)
 			}
 			found, closed = append(found, more...), append(closed, slices.DeleteFunc(deeper, func(path string) bool { return path == dir })...)
@@ -125,8 +128,8 @@ func (s *Scope) existing(candidates []string) []string {
 	return slices.DeleteFunc(found, func(path string) bool { return path == "" })
 }
 
-// isRootsAlone reports whether only root can enter dir. Inside a tree, that is no place for anyone's trash.
-func isRootsAlone(dir string) bool {
+// isRootOnly reports whether only root can enter dir. Inside a tree, that is no place for anyone's trash.
+func isRootOnly(dir string) bool {
 	st, err := fsys.Lstat(dir)
 	return err == nil && st.UID == 0 && st.Mode&0o011 == 0
 }
@@ -274,4 +277,48 @@ func Discover(ctx context.Context, root string, depth int) (found, closed []stri
 	slices.Sort(found)
 	slices.Sort(closed)
 	return found, slices.Compact(closed)
+}
+
+// indexName is a folder in the caller's state folder, with a link to each store
+// that they have used. It only adds to what the policy tells, so its errors are ignored.
+const indexName = "stores"
+
+// AddToIndex notes that the caller has used a store.
+func AddToIndex(c *account.Caller, store string) {
+	state, err := c.MakeStateDir()
+	if err != nil {
+		return
+	}
+	sum := sha256.Sum256([]byte(store))
+	_ = os.Mkdir(fsys.Join(state, indexName), 0o700)
+	_ = os.Symlink(store, fsys.Join(state, indexName+"/"+hex.EncodeToString(sum[:10])))
+}
+
+// ReadIndex maps each link of the index to its store.
+func ReadIndex(c *account.Caller) map[string]string {
+	state, err := c.StatePath()
+	if err != nil {
+		return nil
+	}
+	links := map[string]string{}
+	entries, _ := os.ReadDir(fsys.Join(state, indexName))
+	for _, e := range entries {
+		link := fsys.Join(state, indexName+"/"+e.Name())
+		if store, err := os.Readlink(link); err == nil {
+			links[link] = store
+		}
+	}
+	return links
+}
+
+// DropFromIndex drops the link to a store that is gone.
+func DropFromIndex(c *account.Caller, store string) {
+	if _, err := fsys.Lstat(store); !errors.Is(err, unix.ENOENT) {
+		return
+	}
+	for link, target := range ReadIndex(c) {
+		if target == store {
+			_ = os.Remove(link)
+		}
+	}
 }

@@ -235,11 +235,11 @@ func ForTree(c *account.Caller, rule *policy.Rule, root string) (string, error) 
 type StatCache map[string]fsys.Stat
 
 // Stat describes the folder that dir leads to.
-func (f StatCache) Stat(dir string) fsys.Stat {
-	st, known := f[dir]
+func (c StatCache) Stat(dir string) fsys.Stat {
+	st, known := c[dir]
 	if !known {
 		st, _ = fsys.Follow(dir)
-		f[dir] = st
+		c[dir] = st
 	}
 	return st
 }

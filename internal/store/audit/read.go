@@ -76,7 +76,7 @@ func (s entry) isComplete() bool { return s.claimedUID == s.UID && (s.private ||
 // Read returns the events that q selects, once each and oldest first, and a
 // line for each file that it skipped in whole or in part. It writes nothing.
 func Read(ctx context.Context, c *account.Caller, q Query) (events []Event, skipped []string) {
-	stores := withNeighbours(c, q.Stores)
+	stores := withPersonalStores(c, q.Stores)
 	state, err := c.StatePath()
 	if err == nil {
 		stores = append(stores, state)
@@ -166,23 +166,23 @@ type reader struct {
 }
 
 // each calls visit for every believable event in the stores.
-func (s *reader) each(stores []string, visit func(entry)) {
-	s.junk = map[uint32]int64{}
+func (r *reader) each(stores []string, visit func(entry)) {
+	r.junk = map[uint32]int64{}
 	for _, path := range stores {
 		dir, err := store.OpenFolder(path, logFolder)
 		if err != nil {
-			s.skip(fsys.Join(path, logFolder), err)
-			if errors.Is(err, unix.EACCES) && s.isRoot && reserved.InPath(path) {
-				s.skipped = append(s.skipped, text.Word(path)+": it is closed to root on this host")
+			r.skip(fsys.Join(path, logFolder), err)
+			if errors.Is(err, unix.EACCES) && r.isRoot && reserved.InPath(path) {
+				r.skipped = append(r.skipped, text.Word(path)+": it is closed to root on this host")
 			}
 			continue
 		}
 		names, err := fsys.Names(dir)
-		s.skip(fsys.Join(path, logFolder), err)
+		r.skip(fsys.Join(path, logFolder), err)
 		slices.Sort(names)
 		for _, name := range names {
-			if strings.Contains(name, ".jsonl") && name >= s.from {
-				s.skip(fsys.Join(path, logFolder+"/"+name), s.readFile(dir, name, path, visit))
+			if strings.Contains(name, ".jsonl") && name >= r.from {
+				r.skip(fsys.Join(path, logFolder+"/"+name), r.readFile(dir, name, path, visit))
 			}
 		}
 		fsys.Close(dir)
@@ -190,13 +190,13 @@ func (s *reader) each(stores []string, visit func(entry)) {
 }
 
 // skip notes a problem. What is missing or closed to the reader is none.
-func (s *reader) skip(path string, err error) {
+func (r *reader) skip(path string, err error) {
 	if err != nil && !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.EACCES) {
-		s.skipped = append(s.skipped, text.Word(path)+": "+text.Cause(err))
+		r.skipped = append(r.skipped, text.Word(path)+": "+text.Cause(err))
 	}
 }
 
-func (s *reader) readFile(dir int, name, storePath string, visit func(entry)) error {
+func (r *reader) readFile(dir int, name, storePath string, visit func(entry)) error {
 	f, st, err := fsys.OpenFileAt(dir, name, unix.O_RDONLY, 0)
 	if errors.Is(err, unix.ELOOP) {
 		return errors.New("a link")
@@ -204,21 +204,21 @@ func (s *reader) readFile(dir int, name, storePath string, visit func(entry)) er
 		return err
 	}
 	defer f.Close()
-	if s.buf == nil {
-		s.buf = make([]byte, 64<<10)
+	if r.buf == nil {
+		r.buf = make([]byte, 64<<10)
 	}
 	// The size bounds a file that keeps growing.
 	lines := bufio.NewScanner(io.LimitReader(f, st.Size))
-	lines.Buffer(s.buf, maxRecord)
+	lines.Buffer(r.buf, maxRecord)
 	var bad int64
 	var cause error
-	for s.junk[st.UID] < maxJunk && lines.Scan() {
+	for r.junk[st.UID] < maxJunk && lines.Scan() {
 		line := lines.Bytes()
 		if len(line) == 0 {
-			s.junk[st.UID]++
+			r.junk[st.UID]++
 			continue
 		}
-		if bytes.HasPrefix(line, []byte(header[1:])) && !bytes.Contains(line, s.needle) {
+		if bytes.HasPrefix(line, []byte(header[1:])) && !bytes.Contains(line, r.needle) {
 			continue
 		}
 		seen, err := decodeTrusted(line, st)
@@ -228,7 +228,7 @@ func (s *reader) readFile(dir int, name, storePath string, visit func(entry)) er
 		}
 		if err != nil {
 			bad, cause = bad+1, cmp.Or(cause, err)
-			s.junk[st.UID] += int64(max(len(line), junkLine))
+			r.junk[st.UID] += int64(max(len(line), junkLine))
 			continue
 		}
 		seen.store, seen.private = storePath, st.Mode&0o044 == 0
@@ -236,9 +236,9 @@ func (s *reader) readFile(dir int, name, storePath string, visit func(entry)) er
 	}
 	switch {
 	case errors.Is(lines.Err(), bufio.ErrTooLong):
-		s.junk[st.UID] += maxRecord
+		r.junk[st.UID] += maxRecord
 		return errors.New("the rest of it, after a line of over " + text.Size(maxRecord))
-	case s.junk[st.UID] >= maxJunk:
+	case r.junk[st.UID] >= maxJunk:
 		return errors.New("its owner's files hold too much that is no event")
 	case bad > 0:
 		return fmt.Errorf("%s: %w", text.Plural(bad, "line"), cause)

@@ -153,21 +153,21 @@ func (a amount) plus(b amount) amount { return amount{add(a.Files, b.Files), add
 // usage is the content of a ledger.
 type usage map[slot]amount
 
-func (t usage) raise(s slot, a amount) {
-	t[s] = amount{max(t[s].Files, a.Files), max(t[s].Bytes, a.Bytes)}
+func (u usage) raise(s slot, a amount) {
+	u[s] = amount{max(u[s].Files, a.Files), max(u[s].Bytes, a.Bytes)}
 }
 
-func (t usage) merge(other usage) {
+func (u usage) merge(other usage) {
 	for s, a := range other {
-		t.raise(s, a)
+		u.raise(s, a)
 	}
 }
 
 // used sums what still counts against the claim's budget.
-func (t usage) used(c Claim, now time.Time) amount {
+func (u usage) used(c Claim, now time.Time) amount {
 	current := slotFor(c, "", now)
 	var sum amount
-	for s, a := range t {
+	for s, a := range u {
 		sameBudget := s.Rule == current.Rule && s.Window == current.Window
 		inWindow := s.Until > now.UnixMilli() && s.Until <= current.Until+skew.Milliseconds()
 		if sameBudget && inWindow {
@@ -178,21 +178,21 @@ func (t usage) used(c Claim, now time.Time) amount {
 }
 
 // with returns a copy that includes the claims.
-func (t usage) with(origin string, claims []Claim, now time.Time) usage {
-	updated := maps.Clone(t)
+func (u usage) with(origin string, claims []Claim, now time.Time) usage {
+	updated := maps.Clone(u)
 	for _, c := range claims {
 		if c.Limit.Per > 0 {
 			s := slotFor(c, origin, now)
 			// Two limits on one key and window count the same removal once.
-			updated.raise(s, t[s].plus(amount{c.Files, c.Bytes}))
+			updated.raise(s, u[s].plus(amount{c.Files, c.Bytes}))
 		}
 	}
 	return updated
 }
 
 // prune drops old slots, a window late for the sake of hosts whose clock is behind.
-func (t usage) prune(now time.Time) {
-	maps.DeleteFunc(t, func(s slot, _ amount) bool { return s.Until < now.UnixMilli()-s.Window })
+func (u usage) prune(now time.Time) {
+	maps.DeleteFunc(u, func(s slot, _ amount) bool { return s.Until < now.UnixMilli()-s.Window })
 }
 
 func slotFor(c Claim, origin string, now time.Time) slot {

@@ -58,8 +58,8 @@ func (l *ledger) load() error {
 
 // save overwrites the file in place. That keeps its lock and needs no free block
 // on a full disk, and old lines that a crash leaves at the end merge away.
-func (l *ledger) save(t usage) error {
-	data := encode(l.ledgerHeader, t)
+func (l *ledger) save(u usage) error {
+	data := encode(l.ledgerHeader, u)
 	if _, err := l.file.WriteAt(data, 0); err != nil {
 		return l.wrap(err)
 	}
@@ -77,20 +77,20 @@ func (l *ledger) wrap(err error) error {
 }
 
 // encode writes the oldest slots first, so that a full disk cuts off only the newest.
-func encode(h ledgerHeader, t usage) []byte {
+func encode(h ledgerHeader, u usage) []byte {
 	var b bytes.Buffer
 	enc := json.NewEncoder(&b)
 	_ = enc.Encode(h) // plain values into memory
-	for _, s := range slices.SortedFunc(maps.Keys(t), func(a, b slot) int {
+	for _, s := range slices.SortedFunc(maps.Keys(u), func(a, b slot) int {
 		return cmp.Or(cmp.Compare(a.Until-a.Window, b.Until-b.Window), cmp.Compare(a.Rule, b.Rule),
 			cmp.Compare(a.Window, b.Window), cmp.Compare(a.Origin, b.Origin))
 	}) {
-		_ = enc.Encode(entry{s, t[s]})
+		_ = enc.Encode(entry{s, u[s]})
 	}
 	return b.Bytes()
 }
 
-// decode reads what it can. A torn line loses only itself, and a ledger with no heading gets a new name.
+// decode reads what it can. A torn line loses only itself, and a ledger with no header gets a new name.
 func decode(data []byte) (ledgerHeader, usage, error) {
 	first, rest, _ := bytes.Cut(data, []byte("\n"))
 	var h ledgerHeader
@@ -101,14 +101,14 @@ func decode(data []byte) (ledgerHeader, usage, error) {
 	if err != nil || h.Version != version || h.ID == "" {
 		h = ledgerHeader{version, strconv.FormatUint(rand.Uint64(), 36)}
 	}
-	t := usage{}
+	u := usage{}
 	for line := range bytes.Lines(rest) {
 		var e entry
 		if json.Unmarshal(line, &e) == nil && e.Window > 0 {
-			t.raise(e.slot, e.amount)
+			u.raise(e.slot, e.amount)
 		}
 	}
-	return h, t, nil
+	return h, u, nil
 }
 
 const (
