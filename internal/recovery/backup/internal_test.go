@@ -82,7 +82,7 @@ func TestResticsComplaintHoldsNoSecret(t *testing.T) {
 		"Fatal: unable to open config file: Head \"https://me:s3cr@t@host/config\": refused\nIs there a repository?",
 		`{"message_type":"exit_error","code":10,"message":"Fatal: unable to open config file: rest:https://me:s3cr@t@host/\u001b"}`,
 	} {
-		if got := explain(1, stderr).Error(); strings.Contains(got, "s3cr") || strings.Contains(got, "\x1b") || !strings.HasPrefix(got, "no repository") {
+		if got := resticError(1, stderr).Error(); strings.Contains(got, "s3cr") || strings.Contains(got, "\x1b") || !strings.HasPrefix(got, "no repository") {
 			t.Error(got)
 		}
 	}
@@ -123,7 +123,7 @@ func TestDevicesThatFailTogether(t *testing.T) {
 	}
 }
 
-func TestSpreadCountsOnlyWhatIsIndependent(t *testing.T) {
+func TestTreeStatusCountsOnlyWhatIsIndependent(t *testing.T) {
 	on := func(device string, remote bool) BackupStatus {
 		return BackupStatus{Of: "/show", State: record.Verified, Offsite: true, last: record.Record{LiveDevice: "live", Device: device, Remote: remote}}
 	}

@@ -207,6 +207,8 @@ func (f *file) setFault(kind FaultKind, what string) {
 	f.state, f.fault = faulty, &Fault{Kind: kind, Files: 1, What: what}
 }
 
+func (f *file) hasFault(kind FaultKind) bool { return f.state == faulty && f.fault.Kind == kind }
+
 // equalTimes allows for a backup that keeps times less finely, down to whole seconds.
 func equalTimes(live, saved int64) bool {
 	step := int64(1)

@@ -2,7 +2,6 @@ package backup
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -33,14 +32,14 @@ func selectFiles(files []*file, size int, damaged []record.PathHash) selection {
 	for _, hash := range damaged {
 		wasDamaged[hash] = true
 	}
-	var c selection
+	var picked selection
 	var pool, inDoubt []*file
 	for _, f := range files {
 		f.wasDamaged = len(damaged) > 0 && wasDamaged[record.HashPath(f.rel)]
 		switch {
 		case f.live.kind == special || f.state != listed && f.state != undecided:
 		case f.wasDamaged:
-			c.files = append(c.files, f)
+			picked.files = append(picked.files, f)
 		case f.state == undecided:
 			inDoubt = append(inDoubt, f)
 		default:
@@ -50,15 +49,15 @@ func selectFiles(files []*file, size int, damaged []record.PathHash) selection {
 	if size == 0 {
 		size = len(files)
 	}
-	c.pool, c.sample = len(pool), min(size, len(pool))
-	c.files = append(c.files, draw(pool, size)...)
-	for _, f := range pool[c.sample:] {
+	picked.pool, picked.sample = len(pool), min(size, len(pool))
+	picked.files = append(picked.files, draw(pool, size)...)
+	for _, f := range pool[picked.sample:] {
 		if f.suspicious {
 			inDoubt = append(inDoubt, f)
 		}
 	}
-	c.files = append(c.files, draw(inDoubt, extraFactor*min(size, len(inDoubt)))...)
-	return c
+	picked.files = append(picked.files, draw(inDoubt, extraFactor*min(size, len(inDoubt)))...)
+	return picked
 }
 
 // draw shuffles from, and returns up to n files at its front.
@@ -81,11 +80,6 @@ type comparer struct {
 
 const chunk = 256 << 10
 
-// liveError marks a failure to read the live file, which is not the backup's.
-type liveError struct{ error }
-
-func (e liveError) Unwrap() error { return e.error }
-
 // damaged reports whether the backup has already failed.
 func (c *comparer) damaged() bool { return c.faults.Load() > 0 }
 
@@ -97,18 +91,18 @@ func (c *comparer) receive(f *file, saved io.Reader, err error) {
 	} else {
 		c.progress.add(1, 0)
 	}
-	at := int64(-1)
+	var at int64
+	var liveErr error
 	if err == nil {
-		at, err = c.firstDifference(f, saved)
+		at, err, liveErr = c.firstDifference(f, saved)
 	}
-	_, liveFailed := errors.AsType[liveError](err)
 	switch {
-	case err != nil && !liveFailed:
+	case err != nil:
 		f.setFault(Unreadable, "cannot be read from the backup: "+text.Cause(err))
 	case !unchanged(c.live, f):
 		f.state = pending
-	case liveFailed:
-		f.setFault(Unchecked, "cannot be compared, because the live file cannot be read: "+text.Cause(err))
+	case liveErr != nil:
+		f.setFault(Unchecked, "cannot be compared, because the live file cannot be read: "+text.Cause(liveErr))
 	case at < 0:
 		f.state = equal
 	case f.maybeChanged && equalTimes(f.live.mtime, f.saved.mtime):
@@ -127,10 +121,11 @@ func (c *comparer) receive(f *file, saved io.Reader, err error) {
 }
 
 // firstDifference returns the offset at which the copy and the live file first differ, or -1.
-func (c *comparer) firstDifference(f *file, saved io.Reader) (int64, error) {
+// A failure to read the live file is kept apart, since it is not the backup's.
+func (c *comparer) firstDifference(f *file, saved io.Reader) (at int64, savedErr, liveErr error) {
 	live, err := fsys.OpenContent(fsys.Join(c.live, f.rel), f.live.kind == link)
 	if err != nil {
-		return 0, liveError{err}
+		return 0, nil, err
 	}
 	defer live.Close()
 	buf, ok := c.buffers.Get().(*[2][chunk]byte)
@@ -141,11 +136,11 @@ func (c *comparer) firstDifference(f *file, saved io.Reader) (int64, error) {
 	for offset := int64(0); ; offset += chunk {
 		a, err := fsys.Fill(saved, buf[0][:])
 		if err != nil {
-			return 0, err
+			return 0, err, nil
 		}
 		b, err := fsys.Fill(live, buf[1][:])
 		if err != nil {
-			return 0, liveError{err}
+			return 0, nil, err
 		}
 		c.progress.add(0, int64(len(a)))
 		if !bytes.Equal(a, b) {
@@ -153,10 +148,10 @@ func (c *comparer) firstDifference(f *file, saved io.Reader) (int64, error) {
 			for i < min(len(a), len(b)) && a[i] == b[i] {
 				i++
 			}
-			return offset + int64(i), nil
+			return offset + int64(i), nil, nil
 		}
 		if len(a) < chunk {
-			return -1, nil
+			return -1, nil, nil
 		}
 	}
 }

@@ -69,7 +69,7 @@ func (s *restic) run(ctx context.Context, consume func(io.Reader) error, args ..
 	}
 	_, _ = io.Copy(io.Discard, out)
 	if err := cmd.Wait(); err != nil && (outputErr == nil || len(stderr) > 0) {
-		return explain(cmd.ProcessState.ExitCode(), string(stderr))
+		return resticError(cmd.ProcessState.ExitCode(), string(stderr))
 	}
 	if outputErr != nil {
 		return fmt.Errorf("cannot understand restic's output: %s", text.Cause(outputErr))
@@ -114,8 +114,8 @@ func (b *prefixBuffer) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// explain describes restic's failure. Before 0.17 every failure exits 1, so the text decides too.
-func explain(code int, stderr string) error {
+// resticError describes restic's failure. Before 0.17 every failure exits 1, so the text decides too.
+func resticError(code int, stderr string) error {
 	message := mainMessage(stderr)
 	switch {
 	case code == 12 || strings.Contains(message, "wrong password"):
@@ -461,13 +461,13 @@ func (s *restic) stream(ctx context.Context, files []*file, c *comparer) []*file
 			if f == nil {
 				continue
 			}
-			content := &errorRecorder{Reader: archive}
+			var content io.Reader = archive
 			if header.Typeflag == tar.TypeSymlink {
-				content.Reader = strings.NewReader(header.Linkname)
+				content = strings.NewReader(header.Linkname)
 			}
 			c.receive(f, content, nil)
-			if content.err != nil {
-				return content.err
+			if f.hasFault(Unreadable) {
+				return errors.New(f.fault.What)
 			}
 			delete(wanted, path)
 		}
@@ -564,18 +564,4 @@ type heartbeatReader struct {
 func (r heartbeatReader) Read(p []byte) (int, error) {
 	r.progress.heartbeat()
 	return r.Reader.Read(p)
-}
-
-// errorRecorder remembers that a read failed.
-type errorRecorder struct {
-	io.Reader
-	err error
-}
-
-func (r *errorRecorder) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if err != nil && !errors.Is(err, io.EOF) {
-		r.err = err
-	}
-	return n, err
 }

@@ -124,8 +124,7 @@ func (r Result) conclude(b policy.Backup, seen observations) Result {
 	r.damaged, r.waiting = nil, seen.waiting
 	for _, f := range seen.files {
 		r.Files++
-		differs := f.read && f.state == faulty && f.fault.Kind == Differs
-		if f.state == equal || differs {
+		if f.state == equal || f.read && f.hasFault(Differs) {
 			r.Compared++
 			r.ComparedBytes += f.live.size
 			readCost += restoreCost(f.live.size)

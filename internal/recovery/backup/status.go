@@ -58,7 +58,7 @@ type Requirement struct {
 	Wanted   int `json:"wanted"`
 }
 
-func (p Requirement) met() bool { return p.Measured+p.Declared >= p.Wanted }
+func (r Requirement) met() bool { return r.Measured+r.Declared >= r.Wanted }
 
 // Status reads each backup's last record. It touches no backup and writes nothing.
 func Status(ctx context.Context, caller *account.Caller, pol *policy.Policy) Report {
@@ -198,15 +198,15 @@ func (b BackupStatus) print(w io.Writer, now time.Time) {
 	}
 }
 
-func (p Requirement) print(w io.Writer, what string) {
+func (r Requirement) print(w io.Writer, what string) {
 	how := ""
 	switch {
-	case p.Measured > 0 && p.Declared > 0:
-		how = fmt.Sprintf(" (%d measured, %d only declared)", p.Measured, p.Declared)
-	case p.Measured > 0:
+	case r.Measured > 0 && r.Declared > 0:
+		how = fmt.Sprintf(" (%d measured, %d only declared)", r.Measured, r.Declared)
+	case r.Measured > 0:
 		how = " (measured)"
-	case p.Declared > 0:
+	case r.Declared > 0:
 		how = " (only declared)"
 	}
-	fmt.Fprintf(w, "    %d of %d %s%s\n", p.Measured+p.Declared, p.Wanted, what, how)
+	fmt.Fprintf(w, "    %d of %d %s%s\n", r.Measured+r.Declared, r.Wanted, what, how)
 }

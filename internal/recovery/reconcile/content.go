@@ -33,17 +33,17 @@ type copyReader struct {
 	buf   *buffers
 }
 
-func (s copyReader) open(c *Copy) (io.ReadCloser, error) {
-	return fsys.OpenContent(fsys.Join(s.roots[c.Tree-1], s.rel), c.Type == Link)
+func (from copyReader) open(c *Copy) (io.ReadCloser, error) {
+	return fsys.OpenContent(fsys.Join(from.roots[c.Tree-1], from.rel), c.Type == Link)
 }
 
 // digest reads r to its end, hands each piece to use, and returns the SHA-256 of it all.
-func (s copyReader) digest(r io.Reader, use func(piece []byte) error) (string, error) {
+func (from copyReader) digest(r io.Reader, use func(piece []byte) error) (string, error) {
 	hash := sha256.New()
 	for {
-		piece, err := fsys.Fill(r, s.buf[0][:])
+		piece, err := fsys.Fill(r, from.buf[0][:])
 		if err == nil {
-			err = errors.Join(s.ctx.Err(), use(piece))
+			err = errors.Join(from.ctx.Err(), use(piece))
 		}
 		if err != nil {
 			return "", err
@@ -56,15 +56,15 @@ func (s copyReader) digest(r io.Reader, use func(piece []byte) error) (string, e
 }
 
 // examine hashes c, and notes the flaws that show without another copy.
-func (s copyReader) examine(c *Copy) {
+func (from copyReader) examine(c *Copy) {
 	if c.Type == Folder {
 		return
 	}
 	size, blank := int64(0), true
-	content, err := s.open(c)
+	content, err := from.open(c)
 	if err == nil {
 		defer content.Close()
-		c.SHA256, err = s.digest(content, func(piece []byte) error {
+		c.SHA256, err = from.digest(content, func(piece []byte) error {
 			size, blank = size+int64(len(piece)), blank && isZero(piece)
 			return nil
 		})
@@ -91,18 +91,18 @@ type loss struct {
 }
 
 // lossAgainst says whether, and how, part is whole with some of its bytes lost.
-func (s copyReader) lossAgainst(part, whole *Copy) loss {
-	a, err := s.open(part)
+func (from copyReader) lossAgainst(part, whole *Copy) loss {
+	a, err := from.open(part)
 	if err != nil {
 		return loss{}
 	}
 	defer a.Close()
-	b, err := s.open(whole)
+	b, err := from.open(whole)
 	if err != nil {
 		return loss{}
 	}
 	defer b.Close()
-	return lossOf(a, b, part.Size, s.buf)
+	return lossOf(a, b, part.Size, from.buf)
 }
 
 // lossOf reads the size bytes of part against whole. They may differ only where
