@@ -112,15 +112,6 @@ func (t *Terminal) withTerminal(ctx context.Context, ask func() error) error {
 	return err
 }
 
-func (t *Terminal) inRawMode(ask func() error) error {
-	restore, err := t.enterRawMode()
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrNoTerminal, err)
-	}
-	defer restore()
-	return ask()
-}
-
 // size takes a terminal that reports no size, such as a serial line, for 80 by 24.
 func (t *Terminal) size() (width, height int) {
 	size, err := unix.IoctlGetWinsize(t.fd, unix.TIOCGWINSZ)
@@ -136,12 +127,12 @@ func (t *Terminal) foreground() bool {
 	return err == nil && owner == own
 }
 
-// enterRawMode has every key delivered at once and unechoed. Both it and restore
-// discard unread input: what was typed ahead, and what would reach the shell.
-func (t *Terminal) enterRawMode() (restore func(), err error) {
+// inRawMode runs ask with every key delivered at once and unechoed. Unread input is
+// discarded before and after: what was typed ahead, and what would reach the shell.
+func (t *Terminal) inRawMode(ask func() error) error {
 	saved, err := unix.IoctlGetTermios(t.fd, getModes)
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("%w: %w", ErrNoTerminal, err)
 	}
 	modes := *saved
 	modes.Lflag &^= unix.ICANON | unix.ECHO | unix.ECHONL | unix.ISIG | unix.IEXTEN
@@ -149,19 +140,22 @@ func (t *Terminal) enterRawMode() (restore func(), err error) {
 	modes.Oflag |= unix.OPOST | unix.ONLCR // Bubble Tea counts on this when it does not own the input
 	modes.Cc[unix.VMIN], modes.Cc[unix.VTIME] = 0, 0
 	if err := unix.IoctlSetTermios(t.fd, flushAndSetModes, &modes); err != nil {
-		return nil, err
+		return fmt.Errorf("%w: %w", ErrNoTerminal, err)
 	}
-	return func() {
-		// From the background this would stop the process, and the modes are the shell's by then.
-		if t.foreground() {
-			_ = unix.IoctlSetTermios(t.fd, flushAndSetModes, saved) // fails only once the terminal is gone
-		}
-	}, nil
+	defer t.flushAndSet(saved)
+	return ask()
+}
+
+func (t *Terminal) flushAndSet(modes *unix.Termios) {
+	// From the background this would stop the process, and the modes are the shell's by then.
+	if t.foreground() {
+		_ = unix.IoctlSetTermios(t.fd, flushAndSetModes, modes) // fails only once the terminal is gone
+	}
 }
 
 func (t *Terminal) discardInput() {
-	if modes, err := unix.IoctlGetTermios(t.fd, getModes); err == nil && t.foreground() {
-		_ = unix.IoctlSetTermios(t.fd, flushAndSetModes, modes) // fails only once the terminal is gone
+	if modes, err := unix.IoctlGetTermios(t.fd, getModes); err == nil {
+		t.flushAndSet(modes)
 	}
 }
 
