@@ -50,46 +50,46 @@ type signedApproval struct {
 
 func decodeApproval(data []byte) (signedApproval, error) {
 	end := bytes.IndexByte(data, '\n') + 1
-	c := signedApproval{message: data[:end], signature: data[end:]}
-	err := json.Unmarshal(c.message, &c.statement)
-	if c.Version > version {
-		return signedApproval{}, fmt.Errorf("format %d, %w", c.Version, errNewer)
+	a := signedApproval{message: data[:end], signature: data[end:]}
+	err := json.Unmarshal(a.message, &a.statement)
+	if a.Version > version {
+		return signedApproval{}, fmt.Errorf("format %d, %w", a.Version, errNewer)
 	}
-	if err != nil || c.Version != version || !bytes.HasPrefix(c.signature, []byte(signatureStart)) {
+	if err != nil || a.Version != version || !bytes.HasPrefix(a.signature, []byte(signatureStart)) {
 		return signedApproval{}, errors.New("it is damaged")
 	}
-	return c, nil
+	return a, nil
 }
 
 // validate checks all that can be checked without the signature.
-func (c signedApproval) validate(r *Request, now time.Time) error {
+func (a signedApproval) validate(r *Request, now time.Time) error {
 	switch {
-	case c.Request != r.hash:
+	case a.Request != r.hash:
 		return errors.New("it was given for another request")
-	case r.Requester.overlaps(c.Approver) || r.Requester.includes(c.owner):
+	case r.Requester.overlaps(a.Approver) || r.Requester.includes(a.owner):
 		return ErrOwnRequest
-	case !now.Before(c.Expires):
-		return errors.New("it expired " + text.Ago(c.Expires, now))
-	case c.Expires.After(now.Add(MaxValidity+skew)) || c.Expires.After(r.Expires().Add(MaxValidity+skew)):
+	case !now.Before(a.Expires):
+		return errors.New("it expired " + text.Ago(a.Expires, now))
+	case a.Expires.After(now.Add(MaxValidity+skew)) || a.Expires.After(r.Expires().Add(MaxValidity+skew)):
 		return errors.New("it lasts longer than an approval may; is a clock wrong?")
 	}
 	return nil
 }
 
-// signer returns the name under which an allowed_signers file vouches for c.
-func (c signedApproval) signer(list string, requester Party) (string, error) {
-	principals, err := principalsOf(list, c.signature)
+// signer returns the name under which an allowed_signers file vouches for the approval.
+func (a signedApproval) signer(list string, requester Party) (string, error) {
+	principals, err := principalsOf(list, a.signature)
 	if err != nil {
 		return "", err
 	}
 	// ssh-keygen reports one line of the file only, and another may give the same key to the requester.
 	if slices.ContainsFunc(slices.Concat(principals, principalsSharingKey(list, principals)), requester.hasPrincipal) ||
-		slices.ContainsFunc(requester.names(), func(name string) bool { return verify(list, name, c) }) {
+		slices.ContainsFunc(requester.names(), func(name string) bool { return verify(list, name, a) }) {
 		return "", fmt.Errorf("%w, and the key is the requester's", ErrOwnRequest)
 	}
 	for _, principal := range principals {
-		if verify(list, principal, c) {
-			if by := c.Approver.String(); by != principal {
+		if verify(list, principal, a) {
+			if by := a.Approver.String(); by != principal {
 				principal += " (" + by + ")"
 			}
 			return principal, nil
@@ -116,21 +116,21 @@ func (r *Request) approvals(now time.Time) (fitting []signedApproval, rejected [
 		if read[st.UID]++; err != nil || read[st.UID] > maxPerSigner {
 			continue
 		}
-		c, err := decodeApproval(data)
-		if c.owner = st.UID; err == nil {
-			err = c.validate(r, now)
+		a, err := decodeApproval(data)
+		if a.owner = st.UID; err == nil {
+			err = a.validate(r, now)
 		}
 		if err != nil {
-			rejected = append(rejected, c.rejection(err))
+			rejected = append(rejected, a.rejection(err))
 			continue
 		}
-		fitting = append(fitting, c)
+		fitting = append(fitting, a)
 	}
 	return fitting, rejected
 }
 
-func (c signedApproval) rejection(err error) string {
-	return fmt.Sprintf("The approval by %s does not count: %v.", text.Safe(account.UserName(c.owner)), err)
+func (a signedApproval) rejection(err error) string {
+	return fmt.Sprintf("The approval by %s does not count: %v.", text.Safe(account.UserName(a.owner)), err)
 }
 
 func (r *Request) openFolder() (int, error) {
@@ -227,23 +227,23 @@ func (v *Review) Sign(ctx context.Context, validity time.Duration, messages io.W
 
 func (v *Review) signWith(ctx context.Context, k key, validity time.Duration, messages io.Writer) (string, error) {
 	now := time.Now().UTC()
-	c := signedApproval{statement: statement{version, v.request.hash, partyOf(v.caller), now, now.Add(validity)}}
-	line, err := json.Marshal(c.statement)
+	a := signedApproval{statement: statement{version, v.request.hash, partyOf(v.caller), now, now.Add(validity)}}
+	line, err := json.Marshal(a.statement)
 	if err != nil {
 		return "", err
 	}
-	c.message = append(line, '\n')
-	if c.signature, err = k.sign(ctx, v.caller, c.message, messages); err != nil {
+	a.message = append(line, '\n')
+	if a.signature, err = k.sign(ctx, v.caller, a.message, messages); err != nil {
 		return "", err
 	}
-	name, err := v.listedName(c)
+	name, err := v.listedName(a)
 	if err != nil {
 		return "", fmt.Errorf("this approval would not count: %w", err)
 	}
 	dir, err := v.request.openFolder()
 	if err == nil {
 		defer fsys.Close(dir)
-		err = create(dir, approvalPrefix+audit.NewID(), slices.Concat(c.message, c.signature))
+		err = create(dir, approvalPrefix+audit.NewID(), slices.Concat(a.message, a.signature))
 	}
 	if err != nil {
 		return "", fmt.Errorf("cannot write the approval: %s", text.Cause(err))
@@ -252,14 +252,14 @@ func (v *Review) signWith(ctx context.Context, k key, validity time.Duration, me
 }
 
 // listedName returns the name that one of the lists gives to the signer.
-func (v *Review) listedName(c signedApproval) (name string, err error) {
+func (v *Review) listedName(a signedApproval) (name string, err error) {
 	err = errNotListed
 	for _, list := range v.lists {
 		// This also keeps ssh-keygen away from a FIFO that a request names.
 		if _, err = readSigners(list); err != nil {
 			continue
 		}
-		if name, err = c.signer(list, v.request.Requester); err == nil || errors.Is(err, ErrOwnRequest) {
+		if name, err = a.signer(list, v.request.Requester); err == nil || errors.Is(err, ErrOwnRequest) {
 			break
 		}
 	}

@@ -93,14 +93,12 @@ func (e *PendingError) Error() string {
 		}
 		groups = append(groups, group)
 	}
-	return strings.Join(slices.Concat(
-		[]string{"this needs a second person's approval"},
-		e.Notes,
-		[]string{
-			"Ask " + strings.Join(groups, ", and also ") + " to run:",
-			"  rmguard approve " + text.Word(e.Request.Path()),
-			"Then run the same command again.",
-		}), "\n")
+	lines := append([]string{"this needs a second person's approval"}, e.Notes...)
+	lines = append(lines,
+		"Ask "+strings.Join(groups, ", and also ")+" to run:",
+		"  rmguard approve "+text.Word(e.Request.Path()),
+		"Then run the same command again.")
+	return strings.Join(lines, "\n")
 }
 
 // Approval returns the grant for the subject. If there is none yet, it
@@ -189,11 +187,11 @@ func (r *Request) findSigners(lists []string, now time.Time) (g *Grant, missing,
 	g = &Grant{Request: r.ID, request: r, expires: now.Add(MaxValidity + skew)}
 	approvals, notes := r.approvals(now)
 	missing = slices.Clone(lists)
-	for _, c := range approvals {
+	for _, a := range approvals {
 		var failure error
 		before := len(missing)
 		missing = slices.DeleteFunc(missing, func(list string) bool {
-			name, err := c.signer(list, r.Requester)
+			name, err := a.signer(list, r.Requester)
 			if err != nil {
 				failure = err
 			} else if !slices.Contains(g.Approvers, name) {
@@ -201,10 +199,10 @@ func (r *Request) findSigners(lists []string, now time.Time) (g *Grant, missing,
 			}
 			return err == nil
 		})
-		if len(missing) < before && c.Expires.Before(g.expires) {
-			g.expires = c.Expires
+		if len(missing) < before && a.Expires.Before(g.expires) {
+			g.expires = a.Expires
 		} else if len(missing) == before && failure != nil {
-			notes = append(notes, c.rejection(failure))
+			notes = append(notes, a.rejection(failure))
 		}
 	}
 	slices.Sort(g.Approvers)

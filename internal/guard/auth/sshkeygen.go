@@ -60,8 +60,8 @@ func principalsOf(list string, signature []byte) ([]string, error) {
 	return strings.FieldsFunc(out, func(r rune) bool { return r == '\n' || r == ',' }), err
 }
 
-func verify(list, principal string, c signedApproval) bool {
-	_, err := checkSignature(c.signature, c.message, "verify", "-f", list, "-n", namespace, "-I", principal)
+func verify(list, principal string, a signedApproval) bool {
+	_, err := checkSignature(a.signature, a.message, "verify", "-f", list, "-n", namespace, "-I", principal)
 	return err == nil
 }
 

@@ -282,6 +282,7 @@ func (s *stakes) word(all scan.Summary) string {
 // easyToType holds for short ASCII that reads the same between double quotes.
 func easyToType(name string) bool {
 	hard := func(r rune) bool { return r < ' ' || r > '~' || strings.ContainsRune("\"\\`", r) }
-	return name != "" && len(name) <= longestWord && !strings.ContainsFunc(name, hard) &&
-		strings.Join(strings.Fields(name), " ") == name
+	short := name != "" && len(name) <= longestWord
+	singlySpaced := strings.Join(strings.Fields(name), " ") == name
+	return short && singlySpaced && !strings.ContainsFunc(name, hard)
 }

@@ -347,8 +347,8 @@ func (a *alignment) align(args []string) bool {
 
 func (a *alignment) assign(args []string) bool {
 	reserved := 0 // arguments for the slots still to come
-	for i := range a.slots {
-		if !a.slots[i].onlyVariables() {
+	for _, s := range a.slots {
+		if !s.onlyVariables() {
 			reserved++
 		}
 	}
