@@ -45,14 +45,14 @@ type Step struct {
 	Invocation *plan.Invocation
 	Decision   guard.Decision
 
-	needs needs
+	dependencies dependencies
 	// uncounted says that earlier steps change what this one would take, though not its verdict.
 	uncounted bool
-	// foreign says that it is unknown only for being a program that check does not follow.
-	foreign bool
+	// unfollowedProgram says that it is unknown only for being a program that check does not follow.
+	unfollowedProgram bool
 }
 
-func (s *Step) doubt(why string) {
+func (s *Step) markUnknown(why string) {
 	if s.Verdict != Unknown && why != "" {
 		s.Verdict, s.Reason = Unknown, why
 	}
@@ -82,14 +82,14 @@ func Line(line, dir string, caller *account.Caller, pol *policy.Policy) Report {
 	for i := range r.Steps {
 		s := &r.Steps[i]
 		if s.Concurrent {
-			s.doubt(j.history.upsets(s.needs, i))
+			s.markUnknown(j.history.dependencyOnSteps(s.dependencies, i))
 		}
-		if !s.foreign {
+		if !s.unfollowedProgram {
 			r.Verdict = max(r.Verdict, s.Verdict)
 		}
 	}
 	// A make beside it does not put a known loss in doubt.
-	if r.Verdict == Free && slices.ContainsFunc(r.Steps, func(s Step) bool { return s.foreign }) {
+	if r.Verdict == Free && slices.ContainsFunc(r.Steps, func(s Step) bool { return s.unfollowedProgram }) {
 		r.Verdict = Unknown
 	}
 	return r
@@ -115,36 +115,36 @@ type judge struct {
 
 func (j *judge) step(s *Step) {
 	// A change of folder matters to the steps after it, even if it seems to fail now.
-	s.needs = needs{tested: s.Tested, listed: s.Listed, written: slices.Concat(s.Writes, s.Appends)}
+	s.dependencies = dependencies{tested: s.Tested, listed: s.Listed, written: slices.Concat(s.Writes, s.Appends)}
 	if len(s.Args) > 0 && !strings.Contains(s.Args[0], "/") {
 		for dir := range strings.SplitSeq(getenv(j.env, "PATH"), ":") {
-			s.needs.inputs = append(s.needs.inputs, s.absolute(path.Join(dir, s.Args[0])))
+			s.dependencies.inputs = append(s.dependencies.inputs, s.absolute(path.Join(dir, s.Args[0])))
 		}
 	}
 	var made []change
 	tool, args := toolOf(s.Args)
 	switch kind := classify(s.Args); {
 	case kind == reads:
-		s.needs.listed = nil
+		s.dependencies.listed = nil
 	case s.Unknown != "":
-		s.doubt(s.Unknown)
+		s.markUnknown(s.Unknown)
 	case tool != "":
-		made = j.removal(s, tool, args)
+		made = j.judgeRemoval(s, tool, args)
 	case kind == creates:
-		made = j.creation(s)
+		made = j.judgeCreation(s)
 	case kind == copies:
-		made = j.copying(s)
+		made = j.judgeCopy(s)
 	case kind == anything:
-		s.doubt(whyNotHarmless(s.Args))
-		s.foreign = findAction(s.Args) == ""
+		s.markUnknown(whyNotHarmless(s.Args))
+		s.unfollowedProgram = findAction(s.Args) == ""
 	}
 	for _, name := range s.Writes {
-		s.doubt(j.truncation("the redirection", name))
+		s.markUnknown(j.whyOverwriteIsUnknown("the redirection", name))
 	}
 	for _, name := range slices.Concat(s.Writes, s.Appends) {
 		made = append(made, change{j.history.resolve(name).end, written})
 	}
-	s.doubt(j.history.upsets(s.needs, -1))
+	s.markUnknown(j.history.dependencyOnSteps(s.dependencies, -1))
 	j.history.add(s.Text, made)
 }
 

@@ -7,9 +7,9 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-// copying notes the names that a plain cp would write. One that would overwrite
+// judgeCopy notes the names that a plain cp would write. One that would overwrite
 // something protected, or merge folders, is unknown.
-func (j *judge) copying(s *Step) (made []change) {
+func (j *judge) judgeCopy(s *Step) (made []change) {
 	names := operands(s.Args[1:])
 	destination := s.absolute(names[len(names)-1])
 	into, _ := fsys.Follow(destination)
@@ -18,16 +18,16 @@ func (j *judge) copying(s *Step) (made []change) {
 		if _, base := fsys.Split(source); into.IsDir() {
 			target = fsys.Join(destination, base)
 		}
-		s.needs.tested = append(s.needs.tested, source, target)
+		s.dependencies.tested = append(s.dependencies.tested, source, target)
 		st, _ := fsys.Lstat(source)
 		// BSD's cp takes a trailing slash to mean the folder's contents.
 		copiesContents := into.IsDir() && strings.HasSuffix(name, "/")
 		if !st.IsRegular() && (copiesContents || fsys.Exists(target)) {
-			s.doubt("what cp would overwrite at " + text.Word(target) + " is not followed")
+			s.markUnknown("what cp would overwrite at " + text.Word(target) + " is not followed")
 		}
-		s.doubt(j.truncation("cp", target))
-		made = append(made, change{j.history.resolve(target).end, arrival(st)})
+		s.markUnknown(j.whyOverwriteIsUnknown("cp", target))
+		made = append(made, change{j.history.resolve(target).end, arrivalKind(st)})
 	}
-	s.doubt(j.otherUser(s))
+	s.markUnknown(j.whyUserMayDiffer(s))
 	return made
 }

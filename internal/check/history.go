@@ -27,16 +27,16 @@ const (
 	placed                 // anything appears, perhaps a link or a whole tree
 )
 
-// arrival says what it means that a file in the state st comes to a path.
-func arrival(st fsys.Stat) changeKind {
+// arrivalKind says what it means that a file in the state st comes to a path.
+func arrivalKind(st fsys.Stat) changeKind {
 	if st.IsRegular() {
 		return fileArrived
 	}
 	return placed
 }
 
-// needs are the absolute paths that a step's judgement rests on.
-type needs struct {
+// dependencies are the absolute paths that a step's judgement rests on.
+type dependencies struct {
 	tested   []string // what is there
 	listed   []string // and what is in it
 	trees    []string // and all beneath it
@@ -76,8 +76,8 @@ func (h *history) add(text string, made []change) {
 	}
 }
 
-// upsets says which step later than after changes something in n; "" if none does.
-func (h *history) upsets(n needs, after int) string {
+// dependencyOnSteps says which step later than after changes something in n; "" if none does.
+func (h *history) dependencyOnSteps(n dependencies, after int) string {
 	if len(h.at) == 0 {
 		return ""
 	}
@@ -85,7 +85,7 @@ func (h *history) upsets(n needs, after int) string {
 	if n.ignoresRemovals {
 		least = written
 	}
-	for _, need := range []struct {
+	for _, group := range []struct {
 		paths  []string
 		least  changeKind
 		within map[change]int
@@ -93,10 +93,10 @@ func (h *history) upsets(n needs, after int) string {
 		{n.tested, removed, nil}, {n.inputs, removed, nil}, {n.listed, least, h.parents}, {n.trees, least, h.above},
 		{n.written, fileArrived, nil}, {n.resolved, placed, nil},
 	} {
-		for _, name := range need.paths {
+		for _, name := range group.paths {
 			r := h.resolve(name)
-			for kind := need.least; kind <= placed; kind++ {
-				if step, ok := need.within[change{r.end, kind}]; ok && step > after {
+			for kind := group.least; kind <= placed; kind++ {
+				if step, ok := group.within[change{r.end, kind}]; ok && step > after {
 					return h.describeDependency(step, r.end)
 				}
 				for _, path := range r.lookups {
@@ -111,7 +111,7 @@ func (h *history) upsets(n needs, after int) string {
 }
 
 func (h *history) describeDependency(step int, path string) string {
-	return "it depends on " + text.Word(path) + ", which " + brief(h.texts[step]) + " changes"
+	return "it depends on " + text.Word(path) + ", which " + abbreviate(h.texts[step]) + " changes"
 }
 
 // A resolution is how the kernel resolves a path, links followed.
@@ -167,9 +167,9 @@ func (j *judge) independentOfEarlierSteps(s *Step, cmd argv.Command) bool {
 	if s.Verdict != Free || cmd.Backup != argv.BackupNone || cmd.Exchange {
 		return false
 	}
-	paths := slices.Concat(s.needs.trees, s.needs.tested[len(s.Tested):])
-	remaining := needs{tested: s.Tested, listed: s.Listed, inputs: s.needs.inputs, written: s.needs.written, resolved: paths}
-	if j.history.upsets(remaining, -1) != "" {
+	paths := slices.Concat(s.dependencies.trees, s.dependencies.tested[len(s.Tested):])
+	remaining := dependencies{tested: s.Tested, listed: s.Listed, inputs: s.dependencies.inputs, written: s.dependencies.written, resolved: paths}
+	if j.history.dependencyOnSteps(remaining, -1) != "" {
 		return false
 	}
 	return !slices.ContainsFunc(paths, func(path string) bool {
@@ -191,11 +191,11 @@ func (j *judge) mayBeGuarded(path string) bool {
 
 // possibleChanges returns the most that a step can change when its plan is not known.
 func (j *judge) possibleChanges(s *Step) (made []change) {
-	for _, path := range s.needs.trees {
+	for _, path := range s.dependencies.trees {
 		dir, name := fsys.Split(path)
 		made = append(made, change{fsys.Join(j.history.resolve(dir).end, name), removed}, change{j.history.resolve(path).end, removed})
 	}
-	for _, destination := range s.needs.tested[len(s.Tested):] {
+	for _, destination := range s.dependencies.tested[len(s.Tested):] {
 		made = append(made, change{j.history.resolve(destination).end, placed})
 	}
 	return made

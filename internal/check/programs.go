@@ -15,17 +15,17 @@ import (
 type kind int
 
 const (
-	anything kind = iota
-	reads         // nothing, whatever its arguments
-	steers        // nothing with these arguments, but the rest of the line may depend on it
-	creates       // it adds names, and replaces none
-	copies        // it writes the names that its operands give
+	anything     kind = iota
+	reads             // nothing, whatever its arguments
+	controlsFlow      // nothing with these arguments, but the rest of the line may depend on it
+	creates           // it adds names, and replaces none
+	copies            // it writes the names that its operands give
 )
 
 // classify knows a short list of standard programs. All others can do anything.
 func classify(args []string) kind {
 	if len(args) == 0 {
-		return steers
+		return controlsFlow
 	}
 	if !wrapper.Installed(args[0]) {
 		return anything
@@ -43,17 +43,17 @@ func classify(args []string) kind {
 		"true", "type", "uname", "wc", "which", "whoami", ":":
 		return reads
 	case "[", "break", "cd", "continue", "exit", "popd", "pushd", "set", "shopt", "test", "unset":
-		return steers
+		return controlsFlow
 	case "wait":
-		return harmlessIf(len(args) == 0, steers)
+		return harmlessIf(len(args) == 0, controlsFlow)
 	case "find":
-		return harmlessIf(findAction(args) == "", steers)
+		return harmlessIf(findAction(args) == "", controlsFlow)
 	case "sort":
-		return harmlessIf(onlyOptions(args, "bdfghkMnrstuVz0123456789,.:"), steers)
+		return harmlessIf(onlyOptions(args, "bdfghkMnrstuVz0123456789,.:"), controlsFlow)
 	case "uniq": // Its second operand is overwritten.
-		return harmlessIf(onlyOptions(args, "cdiu") && len(operands(args)) < 2, steers)
+		return harmlessIf(onlyOptions(args, "cdiu") && len(operands(args)) < 2, controlsFlow)
 	case "git":
-		return harmlessIf(len(args) > 0 && args[0] == "status", steers)
+		return harmlessIf(len(args) > 0 && args[0] == "status", controlsFlow)
 	case "cp":
 		return harmlessIf(onlyOptions(args, "afinpRruv") && len(operands(args)) > 1, copies)
 	case "mkdir", "touch":
@@ -94,15 +94,15 @@ func whyNotHarmless(args []string) string {
 	return "what " + text.Word(args[0]) + " does to files is not known"
 }
 
-// creation notes the names that mkdir, touch or ln would add.
-func (j *judge) creation(s *Step) (made []change) {
+// judgeCreation notes the names that mkdir, touch or ln would add.
+func (j *judge) judgeCreation(s *Step) (made []change) {
 	tool, names := path.Base(s.Args[0]), operands(s.Args[1:])
 	if tool == "ln" {
 		names = names[len(names)-1:]
 	}
 	for _, name := range names {
 		// Where the name lands matters only if a link or a move has changed the way there.
-		s.needs.written = append(s.needs.written, s.absolute(name))
+		s.dependencies.written = append(s.dependencies.written, s.absolute(name))
 		r := j.history.resolve(s.absolute(name))
 		switch {
 		case tool == "ln":

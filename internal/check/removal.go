@@ -59,8 +59,8 @@ func isShim(name string) bool {
 	return errA == nil && errB == nil && a.Same(b)
 }
 
-// removal judges an rm or mv, and returns what it would change.
-func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
+// judgeRemoval judges an rm or mv, and returns what it would change.
+func (j *judge) judgeRemoval(s *Step, tool string, args []string) (made []change) {
 	cmd := argv.Parse(tool, args, lookup(s.Env))
 	if runtime.GOOS == "darwin" {
 		if program, err := original.Find(tool); err == nil && program.IsBSD() {
@@ -69,7 +69,7 @@ func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
 	}
 	inv, err := plan.Make(cmd, s.Dir, j.policy.OnDisk())
 	if err != nil {
-		s.doubt(err.Error())
+		s.markUnknown(err.Error())
 		return nil
 	}
 	d := guard.Engine{Policy: j.policy}.Decide(guard.Request{Caller: j.caller, Plan: &inv.Plan})
@@ -80,26 +80,26 @@ func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
 	case Guarded:
 		s.Reason = text.Word(d.Hits[0].Root) + " is protected by " + d.Hits[0].Rule.Source.String()
 	}
-	s.doubt(j.otherSetting(s, cmd))
+	s.markUnknown(j.whyShimMayDiffer(s, cmd))
 
 	// Less on the disk only gives a plain rm less to do.
-	s.needs.ignoresRemovals = tool == "rm" && (!cmd.Dir || cmd.Recursive)
+	s.dependencies.ignoresRemovals = tool == "rm" && (!cmd.Dir || cmd.Recursive)
 	for _, name := range append([]string{cmd.TargetDir}, cmd.Operands...) {
 		if name != "" {
-			s.needs.trees = append(s.needs.trees, s.absolute(name))
+			s.dependencies.trees = append(s.dependencies.trees, s.absolute(name))
 		}
 	}
-	s.needs.inputs = append(s.needs.inputs, policy.Files(func(name string) string { return getenv(j.env, name) })...)
+	s.dependencies.inputs = append(s.dependencies.inputs, policy.Files(func(name string) string { return getenv(j.env, name) })...)
 	if tool == "mv" {
 		// Moving things into a folder does not depend on what else is in it.
-		s.needs.trees, s.needs.tested = moveNeeds(s, cmd)
+		s.dependencies.trees, s.dependencies.tested = moveDependencies(s, cmd)
 	}
 	if s.Verdict == Free {
-		s.doubt(j.lateSweep(&inv.Plan))
+		s.markUnknown(j.sweepAfterRemovals(&inv.Plan))
 	}
-	if j.history.upsets(s.needs, -1) != "" && !s.Concurrent && j.independentOfEarlierSteps(s, cmd) {
+	if j.history.dependencyOnSteps(s.dependencies, -1) != "" && !s.Concurrent && j.independentOfEarlierSteps(s, cmd) {
 		made, s.uncounted = j.possibleChanges(s), true
-		s.needs = needs{}
+		s.dependencies = dependencies{}
 	}
 	for _, e := range inv.Effects {
 		made = append(made, change{e.Path, removed})
@@ -107,7 +107,7 @@ func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
 			made = append(made, change{e.Path, placed})
 		}
 		if e.To != "" {
-			made = append(made, change{e.To, arrival(e.Stat)})
+			made = append(made, change{e.To, arrivalKind(e.Stat)})
 		}
 		if e.To != "" && cmd.Backup != argv.BackupNone {
 			// The backup's name may be any in that folder.
@@ -117,9 +117,9 @@ func (j *judge) removal(s *Step, tool string, args []string) (made []change) {
 	return made
 }
 
-// moveNeeds narrows the destination of an mv to the names that it would take.
-func moveNeeds(s *Step, cmd argv.Command) (trees, tested []string) {
-	trees, tested = s.needs.trees, s.needs.tested
+// moveDependencies narrows the destination of an mv to the names that it would take.
+func moveDependencies(s *Step, cmd argv.Command) (trees, tested []string) {
+	trees, tested = s.dependencies.trees, s.dependencies.tested
 	switch {
 	case len(trees) == 0 || cmd.Backup != argv.BackupNone:
 		return trees, tested
@@ -130,7 +130,7 @@ func moveNeeds(s *Step, cmd argv.Command) (trees, tested []string) {
 	}
 	destination := tested[len(tested)-1]
 	if cmd.NoTargetDir {
-		return s.needs.trees, tested
+		return s.dependencies.trees, tested
 	}
 	var taken []string
 	for _, source := range trees {
@@ -140,14 +140,14 @@ func moveNeeds(s *Step, cmd argv.Command) (trees, tested []string) {
 	return append(taken, trees...), tested
 }
 
-// otherSetting says why the shim might see the step otherwise than check does.
-func (j *judge) otherSetting(s *Step, cmd argv.Command) string {
+// whyShimMayDiffer says why the shim might see the step otherwise than check does.
+func (j *judge) whyShimMayDiffer(s *Step, cmd argv.Command) string {
 	for _, name := range []string{"RMGUARD_POLICY", "XDG_CONFIG_HOME", "HOME"} {
 		if value := getenv(s.Env, name); value != "" && value != getenv(j.env, name) {
 			return "the line changes $" + name + ", and so the policy"
 		}
 	}
-	if why := j.otherUser(s); why != "" {
+	if why := j.whyUserMayDiffer(s); why != "" {
 		return why
 	}
 	if slices.ContainsFunc([]string{" !!", " !$", " !*", " !^"}, func(event string) bool { return strings.Contains(s.Text, event) }) {
@@ -164,7 +164,7 @@ func (j *judge) otherSetting(s *Step, cmd argv.Command) string {
 	return ""
 }
 
-func (j *judge) otherUser(s *Step) string {
+func (j *judge) whyUserMayDiffer(s *Step) string {
 	if s.User == "" || s.Verdict != Free {
 		return ""
 	}
@@ -174,9 +174,9 @@ func (j *judge) otherUser(s *Step) string {
 	return ""
 }
 
-// lateSweep says whether earlier removals leave a guarded folder with no more
+// sweepAfterRemovals says whether earlier removals leave a guarded folder with no more
 // entries than the plan takes, which would make the plan a sweep.
-func (j *judge) lateSweep(p *effect.Plan) string {
+func (j *judge) sweepAfterRemovals(p *effect.Plan) string {
 	taken := map[string]int{}
 	for _, e := range p.Effects {
 		taken[path.Dir(e.Path)]++
@@ -198,9 +198,9 @@ func (j *judge) lateSweep(p *effect.Plan) string {
 	return ""
 }
 
-// truncation says why it cannot be called free that writer opens name. No shim
+// whyOverwriteIsUnknown says why it cannot be called free that writer opens name. No shim
 // stands between it and the file, so there is no other verdict to give.
-func (j *judge) truncation(writer, name string) string {
+func (j *judge) whyOverwriteIsUnknown(writer, name string) string {
 	switch name {
 	case "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty":
 		return ""

@@ -16,15 +16,15 @@ import (
 )
 
 const (
-	stepsShown  = 10
-	briefLength = 60
+	stepsShown        = 10
+	abbreviatedLength = 60
 )
 
-// brief returns the start of a command, for use in a sentence.
-func brief(command string) string {
+// abbreviate returns the start of a command, for use in a sentence.
+func abbreviate(command string) string {
 	short, _, cut := strings.Cut(command, "\n")
-	if len(short) > briefLength {
-		short, cut = strings.ToValidUTF8(short[:briefLength], ""), true
+	if len(short) > abbreviatedLength {
+		short, cut = strings.ToValidUTF8(short[:abbreviatedLength], ""), true
 	}
 	if cut {
 		short += "..."
@@ -32,8 +32,8 @@ func brief(command string) string {
 	return "`" + short + "`"
 }
 
-// acting returns the steps that would remove, move or overwrite something.
-func (r Report) acting() []Step {
+// stepsWithEffects returns the steps that would remove, move or overwrite something.
+func (r Report) stepsWithEffects() []Step {
 	return slices.DeleteFunc(slices.Clone(r.Steps), func(s Step) bool {
 		return s.Invocation == nil || len(s.Invocation.Effects) == 0
 	})
@@ -48,7 +48,7 @@ func plansOf(steps []Step) (plans []*effect.Plan) {
 
 // Print writes the preview that the shim would show, and then the verdict.
 func (r Report) Print(ctx context.Context, w io.Writer) {
-	if steps := r.acting(); len(steps) > 0 {
+	if steps := r.stepsWithEffects(); len(steps) > 0 {
 		live := preview.Start(ctx, plansOf(steps), r.options(steps))
 		defer live.Stop()
 		_ = prompt.Print(w, live.Final(ctx)) // The exit code carries the verdict even if nobody reads.
@@ -57,7 +57,7 @@ func (r Report) Print(ctx context.Context, w io.Writer) {
 	var lines []string
 	seen := map[string]bool{}
 	for _, s := range r.Steps {
-		line := s.Verdict.String() + ": " + brief(s.Text) + ": " + s.Reason
+		line := s.Verdict.String() + ": " + abbreviate(s.Text) + ": " + s.Reason
 		if s.Verdict != Free && !seen[line] {
 			seen[line], lines = true, append(lines, line)
 		}
@@ -69,7 +69,7 @@ func (r Report) Print(ctx context.Context, w io.Writer) {
 		fmt.Fprintln(w, text.Safe(line))
 	}
 	if i := slices.IndexFunc(r.Steps, func(s Step) bool { return s.uncounted }); i >= 0 {
-		fmt.Fprintln(w, text.Safe("Not fully counted: the commands before "+brief(r.Steps[i].Text)+" change what it would take"))
+		fmt.Fprintln(w, text.Safe("Not fully counted: the commands before "+abbreviate(r.Steps[i].Text)+" change what it would take"))
 	}
 	if empty := r.empty(); len(empty) > 0 {
 		fmt.Fprintln(w, "Taken as empty (check sees only exported variables): $"+strings.Join(empty[:min(len(empty), stepsShown)], ", $"))
@@ -101,7 +101,7 @@ func (r Report) options(steps []Step) preview.Options {
 		switch {
 		case !slices.ContainsFunc(s.Invocation.Effects, func(e effect.Effect) bool { return e.Kind != effect.Move }) && Verdict(d.Verdict) == Free:
 		case Verdict(d.Verdict) == Free:
-			unguarded = cmp.Or(unguarded, "no rule protects what "+brief(s.Text)+" takes")
+			unguarded = cmp.Or(unguarded, "no rule protects what "+abbreviate(s.Text)+" takes")
 		case bypasses(s.Args[0]):
 			o.Irreversible = cmp.Or(o.Irreversible, text.Word(s.Args[0])+" goes around the guard, and would ask nothing")
 		default:
@@ -150,7 +150,7 @@ type CommandSummary struct {
 
 // Summarize counts what the line's rm and mv commands would take.
 func (r Report) Summarize(ctx context.Context) (Summary, error) {
-	live := preview.Start(ctx, plansOf(r.acting()), preview.Options{Caller: r.caller, Policy: r.policy})
+	live := preview.Start(ctx, plansOf(r.stepsWithEffects()), preview.Options{Caller: r.caller, Policy: r.policy})
 	defer live.Stop()
 	if err := live.Wait(ctx); err != nil {
 		return Summary{}, err

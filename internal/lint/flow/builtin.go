@@ -175,7 +175,7 @@ func (p *execPath) getopts(c command) result {
 		return p.fail()
 	}
 	p.set(c.args[1].flat(), number(false))
-	p.set("OPTARG", sym.OneOf(sym.New(sym.Traits{Origin: sym.Input, Label: "$OPTARG", Spaces: true}), blank(c.at, "the caller may pass an empty string")))
+	p.set("OPTARG", sym.OneOf(sym.New(sym.Traits{Origin: sym.Input, Label: "$OPTARG", Spaces: true}), emptyValue(c.at, "the caller may pass an empty string")))
 	return p.succeed()
 }
 
@@ -226,7 +226,7 @@ func (c command) delimiter() string {
 }
 
 func unreadLine(at int) sym.Value {
-	return sym.OneOf(sym.New(sym.Traits{Origin: sym.Input, Label: "...", Spaces: true}), blank(at, "read may be given an empty line"))
+	return sym.OneOf(sym.New(sym.Traits{Origin: sym.Input, Label: "...", Spaces: true}), emptyValue(at, "read may be given an empty line"))
 }
 
 func (p *execPath) read(c command) result {
@@ -248,7 +248,7 @@ func (p *execPath) read(c command) result {
 	exhausted, mayEnd := known && len(lines) == 0, repeated || !known
 	if exhausted || mayEnd && !p.forkBool() {
 		for _, name := range names {
-			p.set(name, blank(c.at, "read leaves it empty at the end of its input"))
+			p.set(name, emptyValue(c.at, "read leaves it empty at the end of its input"))
 		}
 		return p.fail()
 	}
@@ -294,7 +294,7 @@ func (p *execPath) assignWords(c command, line sym.Value, names []string, toArra
 			v = words[i]
 		}
 		if lacksCause(v) {
-			v = blank(c.at, "read may find nothing for it")
+			v = emptyValue(c.at, "read may find nothing for it")
 		}
 		p.set(name, v)
 	}

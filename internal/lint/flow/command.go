@@ -17,11 +17,11 @@ type command struct {
 	name string // without its folder
 	at   int    // where a finding about it belongs
 	args []field
-	// addText is args with the fields that came to nothing.
+	// written is args with the fields that came to nothing.
 	written []field
-	// env names the variables that are set for it alone; with bare, no others reach it.
-	env  []string
-	bare bool
+	// env names the variables that are set for it alone; with clearsEnv, no others reach it.
+	env       []string
+	clearsEnv bool
 }
 
 // A model does to an execution path what a command would do.
@@ -123,7 +123,7 @@ func (p *execPath) dispatch(c command, fields []field, byShell bool) result {
 			return p.succeed()
 		}
 		if call.Opaque != "" && call.User != "" { // sudo -s and sudo -i
-			c.bare = true
+			c.clearsEnv = true
 			return p.spawnOnStdin(c, child{dialect: "bash"})
 		}
 		if slices.Equal(call.Wrappers, []string{"command"}) {
@@ -169,7 +169,7 @@ func (p *execPath) origin(at int, word field) int {
 // returns the variables that it changed.
 func (p *execPath) enterWrappers(c *command, call wrapper.Call, words []field) (changed []string) {
 	if call.ClearEnv && !slices.ContainsFunc(flatTexts(words), func(w string) bool { return w == "-E" || strings.HasPrefix(w, "--preserve-env") }) {
-		c.bare = true
+		c.clearsEnv = true
 	}
 	for _, f := range words {
 		word := f.flat()
@@ -193,7 +193,7 @@ func (p *execPath) enterWrappers(c *command, call wrapper.Call, words []field) (
 func (p *execPath) run(c command, words, written []field, builtins bool) result {
 	name := words[0].flat()
 	c.name, c.args, c.written = name[strings.LastIndexByte(name, '/')+1:], words[1:], written
-	if s := words[0].value.Lone(); s != nil {
+	if s := words[0].value.SoleSymbol(); s != nil {
 		c.name = cmp.Or(map[string]string{"$SHELL": "sh", "$BASH": "bash", "$RM": "rm"}[s.Label], c.name)
 	}
 	if p.dispatcher == nil && words[0].value.From(sym.Input) {
@@ -225,7 +225,7 @@ func (p *execPath) run(c command, words, written []field, builtins bool) result 
 // external runs a program of which nothing is known. It either prints something or fails.
 func (p *execPath) external(c command) result {
 	// A helper from a file that we cannot see is taken at its name.
-	if p.sourced && soundsFatal(c.name) {
+	if p.sourced && isNamedLikeExit(c.name) {
 		p.exit(p.fail())
 		return result{}
 	}
@@ -244,7 +244,7 @@ func (p *execPath) printLine(v sym.Value) result {
 	return p.succeed()
 }
 
-func soundsFatal(name string) bool {
+func isNamedLikeExit(name string) bool {
 	return slices.ContainsFunc(strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return r < 'a' || r > 'z' }), func(word string) bool {
 		return slices.Contains([]string{"die", "fatal", "abort", "bail", "panic", "fail", "exit", "usage", "croak"}, word)
 	})

@@ -16,7 +16,7 @@ import (
 func (p *execPath) report(t Target) {
 	p.targets++
 	t.NoUnset = p.optionAlwaysOn(p.from, "nounset")
-	p.exploreAside(func(q *execPath) {
+	p.exploreSeparately(func(q *execPath) {
 		operand, target := q.Resolve(t.Path), t
 		valid := operand.Len() > 0 && operand.Len() <= maxPath
 		if !valid || t.Tool == "rm" && !removable(operand) {
@@ -26,7 +26,7 @@ func (p *execPath) report(t Target) {
 		// What the caller supplies may be absolute, but in a script that has chosen its folder it rarely is.
 		head := operand.Head()
 		supplied := head != nil && head.Origin == sym.Input && !head.Relative
-		if supplied && operand.Find(sym.Blank) == nil {
+		if supplied && operand.Find(sym.Empty) == nil {
 			if dir, known := q.Resolve(q.get("PWD")).Known(); known && dir != "/" {
 				target.Path = sym.Lit(dir).JoinPath(operand).Clean()
 			}
@@ -90,7 +90,7 @@ func (p *execPath) rm(c command) result {
 	for i, f := range operands {
 		t := Target{Site: c.site(f), Tool: "rm", Path: f.value, Recursive: cmd.Recursive}
 		if i+1 < len(operands) && operands[i+1].at != f.at {
-			t.Spilled = p.checkSpace(c, f, operands[i+1], cmd.Recursive)
+			t.CutBySpace = p.checkSpace(c, f, operands[i+1], cmd.Recursive)
 		}
 		p.report(t)
 	}
@@ -162,8 +162,8 @@ func (p *execPath) git(c command) result {
 		if dir := p.Resolve(f.value); dir.Len() > 0 {
 			p.set("PWD", p.absolute(dir))
 		} else {
-			why := blankName(dir) + ` may be empty, and git -C "" stays where it is`
-			p.set("PWD", sym.Concat(p.get("PWD"), sym.Mark(sym.Astray, sym.Cause{At: c.at, Why: why, Certain: true})))
+			why := emptyName(dir) + ` may be empty, and git -C "" stays where it is`
+			p.set("PWD", sym.Concat(p.get("PWD"), sym.Mark(sym.WrongDir, sym.Cause{At: c.at, Why: why, Certain: true})))
 		}
 	}
 	if call.Subcommand == len(c.args) || c.args[call.Subcommand].flat() != "clean" {
@@ -217,7 +217,7 @@ func (p *execPath) reportMissingDestination(c command, sources []field, last fie
 	switch {
 	case end.vanished && (len(sources) > 0 || last.matched):
 		p.flaw(c.site(end), rule.MvClobber, rule.Error,
-			blankName(end.value)+" may be empty, and mv then takes the last file for the destination and overwrites it", `Quote the destination, as in "${dest:?}/".`)
+			emptyName(end.value)+" may be empty, and mv then takes the last file for the destination and overwrites it", `Quote the destination, as in "${dest:?}/".`)
 	case len(sources) == 0 && last.matched:
 		p.flaw(c.site(last), rule.MvClobber, rule.Error, "there is no destination, so if the pattern matches two files the first overwrites the second", "Name the destination.")
 	default:
@@ -244,7 +244,7 @@ func (p *execPath) checkDestination(c command, source, dest field, intoFolder, n
 	intoFolder = intoFolder || !neverFolder && p.isFolder(to)
 	if intoFolder {
 		name := from.Base()
-		if s := name.Lone(); s != nil && s.Search != nil && !strings.ContainsAny(s.Label, "*?[/") {
+		if s := name.SoleSymbol(); s != nil && s.Search != nil && !strings.ContainsAny(s.Label, "*?[/") {
 			name = sym.Lit(s.Label)
 		}
 		to = to.JoinPath(name)
@@ -259,10 +259,10 @@ func (p *execPath) checkDestination(c command, source, dest field, intoFolder, n
 	// Renaming a temporary file, or name.new to name, is how a file is updated.
 	key, moved := pathKey(p.absolute(to)), pathKey(from)
 	update := from.From(sym.Temp) || strings.HasPrefix(moved, key) || strings.HasPrefix(key, moved)
-	cause := to.Find(sym.Blank)
-	destInDoubt := cause != nil && !cause.Unset
-	sourceInDoubt := from.Find(sym.Blank) != nil || from.Find(sym.Astray) != nil
-	if update || destInDoubt || sourceInDoubt {
+	cause := to.Find(sym.Empty)
+	destUncertain := cause != nil && !cause.Unset
+	sourceUncertain := from.Find(sym.Empty) != nil || from.Find(sym.WrongDir) != nil
+	if update || destUncertain || sourceUncertain {
 		return
 	}
 	// Two commands that name one file mean to replace it. Only a name that may be a folder's is in doubt.
@@ -291,7 +291,7 @@ func (p *execPath) rsync(c command) result {
 	}
 	dest := c.args[call.Destination]
 	for _, f := range c.pick(call.Sources) {
-		p.exploreAside(func(q *execPath) {
+		p.exploreSeparately(func(q *execPath) {
 			from, to := q.rsyncPath(f.value), q.rsyncPath(dest.value)
 			if from.Len() == 0 || to.Len() == 0 {
 				return
@@ -308,7 +308,7 @@ func (p *execPath) rsync(c command) result {
 				if name.IsAbsolute() {
 					name = sym.New(sym.Traits{Origin: sym.Plain, Label: "...", Relative: true})
 				}
-				to = to.JoinPath(name.Without(sym.Blank).Without(sym.Split))
+				to = to.JoinPath(name.Without(sym.Empty).Without(sym.Split))
 			}
 			q.report(Target{Site: c.site(dest), Tool: "rsync --delete", Path: contents(to), Recursive: true})
 			q.report(Target{Site: c.site(f), Tool: "rsync --delete", Action: Mirror, Path: from, Recursive: true})

@@ -310,7 +310,7 @@ func truth(yes bool) sym.Value {
 }
 
 func atLeast(v sym.Value, least int) bool {
-	if s := v.Lone(); s != nil {
+	if s := v.SoleSymbol(); s != nil {
 		return s.Positive
 	}
 	n, err := strconv.Atoi(v.Flat())

@@ -21,7 +21,7 @@ func (p *execPath) absolute(v sym.Value) sym.Value {
 }
 
 // pathKey is the same for two absolute paths that are sure to be the same.
-func pathKey(abs sym.Value) string { return abs.Without(sym.Blank).Clean().Identity() }
+func pathKey(abs sym.Value) string { return abs.Without(sym.Empty).Clean().Identity() }
 
 // atRoot reports whether most machines have an entry of this name in /.
 func atRoot(name string) bool {
@@ -33,7 +33,7 @@ func atRoot(name string) bool {
 // a name not found there. It is why [ -e "$dir/marker" ] guards $dir and [ -d "$dir/" ] does not.
 func cannotExist(v sym.Value) bool {
 	parts := v.Fields("/")
-	if len(parts) < 2 || parts[0].Len() > 0 || parts[0].Find(sym.Blank) == nil {
+	if len(parts) < 2 || parts[0].Len() > 0 || parts[0].Find(sym.Empty) == nil {
 		return v.Len() == 0
 	}
 	name, known := parts[1].Known()
@@ -44,7 +44,7 @@ func isDots(name string) bool { return name == "." || name == ".." }
 
 // isSurelyFolder reports the paths that are a folder on any machine.
 func isSurelyFolder(v sym.Value) bool {
-	if s := v.TrimRight("/").Lone(); s != nil {
+	if s := v.TrimRight("/").SoleSymbol(); s != nil {
 		return s.Origin == sym.Home || s.Origin == sym.Start
 	}
 	return v.Len() > 0 && !slices.ContainsFunc(strings.Split(v.Flat(), "/"), func(name string) bool { return name != "" && !isDots(name) })
@@ -87,13 +87,13 @@ func (p *execPath) cd(c command) result {
 	}
 	previous := p.get("OLDPWD")
 	p.set("OLDPWD", here)
-	astray := func(from sym.Value, cause sym.Cause) {
+	endInWrongDir := func(from sym.Value, cause sym.Cause) {
 		cause.At = c.at
-		p.set("PWD", sym.Concat(from, sym.Mark(sym.Astray, cause)))
+		p.set("PWD", sym.Concat(from, sym.Mark(sym.WrongDir, cause)))
 	}
 	if len(operands) == 0 {
 		if vanished := slices.IndexFunc(c.written, func(f field) bool { return f.vanished }); vanished >= 0 {
-			astray(p.get("HOME"), sym.Cause{Why: blankName(c.written[vanished].value) + " may be empty, and " + c.name + " then leaves for the home folder", Certain: true})
+			endInWrongDir(p.get("HOME"), sym.Cause{Why: emptyName(c.written[vanished].value) + " may be empty, and " + c.name + " then leaves for the home folder", Certain: true})
 		} else {
 			p.set("PWD", p.get("HOME"))
 		}
@@ -102,7 +102,7 @@ func (p *execPath) cd(c command) result {
 	to := p.Resolve(operands[0].value).Without(sym.Split)
 	switch {
 	case to.Len() == 0:
-		astray(here, sym.Cause{Why: blankName(to) + " may be empty, and " + c.name + ` "" succeeds without moving`, Certain: true})
+		endInWrongDir(here, sym.Cause{Why: emptyName(to) + " may be empty, and " + c.name + ` "" succeeds without moving`, Certain: true})
 		return p.succeed()
 	case to.Flat() == "-":
 		p.set("PWD", previous)
@@ -111,7 +111,7 @@ func (p *execPath) cd(c command) result {
 	abs := p.absolute(to)
 	if cannotExist(to) || !isSurelyFolder(to) && !p.decideExists(abs) {
 		own := to.From(sym.Script)
-		astray(here, sym.Cause{Why: c.name + " may fail, and nothing stops the script then", Unlikely: own})
+		endInWrongDir(here, sym.Cause{Why: c.name + " may fail, and nothing stops the script then", Unlikely: own})
 		return p.fail()
 	}
 	p.set("PWD", abs)
@@ -119,8 +119,8 @@ func (p *execPath) cd(c command) result {
 	return p.succeed()
 }
 
-func blankName(v sym.Value) string {
-	if cause := v.Find(sym.Blank); cause != nil && cause.Name != "" {
+func emptyName(v sym.Value) string {
+	if cause := v.Find(sym.Empty); cause != nil && cause.Name != "" {
 		return cause.Name
 	}
 	return "a value"

@@ -73,8 +73,8 @@ func defaultStart(c command) field {
 	name := slices.IndexFunc(c.written, func(f field) bool { return strings.HasSuffix(f.flat(), c.name) })
 	if name >= 0 && name+1 < len(c.written) && c.written[name+1].vanished {
 		vanished := c.written[name+1]
-		why := blankName(vanished.value) + " may be empty, and find then starts in the working directory"
-		start = vanished.with(sym.Concat(start.value, sym.Mark(sym.Astray, sym.Cause{Name: blankName(vanished.value), At: c.at, Why: why, Certain: true})))
+		why := emptyName(vanished.value) + " may be empty, and find then starts in the working directory"
+		start = vanished.with(sym.Concat(start.value, sym.Mark(sym.WrongDir, sym.Cause{Name: emptyName(vanished.value), At: c.at, Why: why, Certain: true})))
 	}
 	return start
 }
@@ -176,14 +176,14 @@ func (s *search) tail(n *program.FindNode) string {
 		return ""
 	}
 	var text string
-	s.exploreAside(func(q *execPath) {
+	s.exploreSeparately(func(q *execPath) {
 		v := q.Resolve(s.args(n)[0].value)
 		spelt := strings.ReplaceAll(asPattern(v, nil), sym.Hole, "...")
 		if text == "" {
 			text = spelt
 		}
 		matchesAll := spelt != "" && strings.Trim(spelt, "*") == ""
-		if matchesAll && v.Find(sym.Blank) != nil && q.live() {
+		if matchesAll && v.Find(sym.Empty) != nil && q.live() {
 			s.widenedBy[n] = v
 		}
 	})
@@ -207,11 +207,11 @@ func (s *search) found(start sym.Value, filters []findFilter) sym.Value {
 		what.Spared = slices.DeleteFunc(what.Spared, func(glob string) bool { return !strings.Contains("\n"+r.spared, "\n"+glob+"\n") })
 		what.Tails, what.OnlyEmpty = append(what.Tails, r.tail), what.OnlyEmpty && r.onlyEmpty
 	}
-	return start.JoinPath(sym.New(sym.Traits{Origin: sym.FileName, Label: what.Tails[0], Spaces: !isPackaged(start), Relative: true, Many: true, Listing: true, Search: what}))
+	return start.JoinPath(sym.New(sym.Traits{Origin: sym.FileName, Label: what.Tails[0], Spaces: !isPackageFolder(start), Relative: true, Many: true, Listing: true, Search: what}))
 }
 
-// isPackaged reports the folders where packagers choose the names, and avoid spaces.
-func isPackaged(dir sym.Value) bool {
+// isPackageFolder reports the folders where packagers choose the names, and avoid spaces.
+func isPackageFolder(dir sym.Value) bool {
 	return slices.ContainsFunc([]string{"/usr/lib", "/usr/include", "/lib/"}, func(prefix string) bool { return strings.HasPrefix(dir.Flat(), prefix) })
 }
 
@@ -265,7 +265,7 @@ func (s *search) checkOrder(expr *program.FindNode) {
 	}
 	if n := expr.First(func(n *program.FindNode) bool { return s.widenedBy[n] != nil }); n != nil {
 		s.flaw(s.c.site(s.args(n)[0]), rule.EmptyVariable, rule.Error,
-			blankName(s.widenedBy[n])+" may be empty, which makes "+n.Op+" match every file", `Write it as "${name:?}", or test it and exit.`)
+			emptyName(s.widenedBy[n])+" may be empty, which makes "+n.Op+" match every file", `Write it as "${name:?}", or test it and exit.`)
 	}
 	if prune := expr.Named("-prune"); prune != nil && expr.Named("-delete") != nil {
 		report(prune, rule.Error, "-delete turns on -depth, under which -prune spares nothing", "Exclude the folder with ! -path instead.")

@@ -50,8 +50,8 @@ type Setting struct {
 	Provided func(name string) bool
 	// Dir is the folder that it starts in, if known; "~" is the home folder.
 	Dir string
-	// Astray, if not empty, says why it starts in another folder than its author thinks.
-	Astray string
+	// WrongDir, if not empty, says why it starts in another folder than its author thinks.
+	WrongDir string
 	// Lists reports that an unquoted variable is meant to be split, as in make.
 	Lists bool
 }
@@ -77,8 +77,8 @@ type Target struct {
 	Action    Action
 	Path      sym.Value // resolved and absolute
 	Recursive bool
-	// Spilled reports that the operand seems to be the first half of a path, cut by a space.
-	Spilled bool
+	// CutBySpace reports that the operand seems to be the first half of a path, cut by a space.
+	CutBySpace bool
 	// Except holds the folders that tests have shown Path not to lie in.
 	Except  []string
 	NoUnset bool // set -u is on
@@ -189,8 +189,8 @@ func (in *interpreter) initial() *state {
 	case start.IsAbsolute():
 		dir = start
 	}
-	if in.setting.Astray != "" {
-		dir = sym.Concat(dir, sym.Mark(sym.Astray, sym.Cause{At: -1, Why: in.setting.Astray, Certain: true}))
+	if in.setting.WrongDir != "" {
+		dir = sym.Concat(dir, sym.Mark(sym.WrongDir, sym.Cause{At: -1, Why: in.setting.WrongDir, Certain: true}))
 	}
 	p.set("PWD", dir)
 	p.applyOptions(in.setting.Options)

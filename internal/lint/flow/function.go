@@ -131,7 +131,7 @@ func (p *execPath) exitOrReturn(c command) result {
 	}
 	var r result
 	status = p.Resolve(status)
-	if status.Len() == 0 || status.Lone() != nil && !atLeast(status, 1) {
+	if status.Len() == 0 || status.SoleSymbol() != nil && !atLeast(status, 1) {
 		r = p.either()
 	} else {
 		r = p.finish(strings.Trim(status.Flat(), "0") == "")

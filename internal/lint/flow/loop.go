@@ -198,7 +198,7 @@ func (p *execPath) loopValues(clause *syntax.ForClause, head *syntax.WordIter) (
 		}
 	}
 	if clause.Select && len(values) > 0 {
-		values = append(values, blank(p.at(clause.Pos()), "select leaves it empty after an answer that is not on the menu"))
+		values = append(values, emptyValue(p.at(clause.Pos()), "select leaves it empty after an answer that is not on the menu"))
 	}
 	if len(values) <= maxUnrolled && !clause.Select {
 		return values

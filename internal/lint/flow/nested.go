@@ -150,7 +150,7 @@ func (in *interpreter) isInherited(c command, slot string) bool {
 	switch {
 	case slot == "PWD", slot == slotOutput, isOnDisk(slot), slices.Contains(c.env, slot):
 		return true
-	case c.bare:
+	case c.clearsEnv:
 		return false
 	case strings.HasPrefix(slot, slotFunction):
 		return slices.ContainsFunc(in.functions, func(f *function) bool { return f.exported && slotFunction+f.decl.Name.Value == slot })
@@ -202,7 +202,7 @@ func (p *execPath) remoteShell(c command) result {
 		if operands := c.parsed().Operands; len(operands) > 1 {
 			words = c.args[operands[1]:]
 		}
-		c.bare, ch.dir = true, p.get("HOME")
+		c.clearsEnv, ch.dir = true, p.get("HOME")
 	case "su":
 		// What follows "--" goes to the shell, which takes -c as su does.
 		c.args = slices.DeleteFunc(slices.Clone(c.args), func(f field) bool { return f.flat() == "--" })
@@ -210,7 +210,7 @@ func (p *execPath) remoteShell(c command) result {
 			words = []field{code}
 		}
 		if c.has("-l", "--login") || slices.Contains(flatTexts(c.args), "-") {
-			c.bare, ch.dir = true, p.get("HOME")
+			c.clearsEnv, ch.dir = true, p.get("HOME")
 		}
 	}
 	if len(words) == 0 {
@@ -309,7 +309,7 @@ func (p *execPath) parallel(c command) result {
 		code.value = sym.Concat(code.value, sym.Lit(" {}"))
 	}
 	for _, name := range names {
-		p.exploreAside(func(q *execPath) {
+		p.exploreSeparately(func(q *execPath) {
 			q.spawn(c, child{code: code.with(replaceToken(code.value, "{}", shellQuoted(name.NextMember()))), dialect: "bash"})
 		})
 	}

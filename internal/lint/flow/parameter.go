@@ -37,7 +37,7 @@ func (p *execPath) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quo
 	v := p.lookup(name, pe)
 	p.expanded = append(p.expanded, name)
 	if lacksCause(v) {
-		v = blank(-1, "it has no value here")
+		v = emptyValue(-1, "it has no value here")
 	}
 	v = v.Named("$" + name)
 	if shellword.IsConditional(pe) {
@@ -50,7 +50,7 @@ func (p *execPath) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quo
 }
 
 func (p *execPath) maybeEmpty(label string, at int) sym.Value {
-	return sym.OneOf(anyString(label), blank(at, "nothing checks it"))
+	return sym.OneOf(anyString(label), emptyValue(at, "nothing checks it"))
 }
 
 func isUnset(v sym.Value, name string) bool {
@@ -167,11 +167,11 @@ func (p *execPath) fallback(out []segment, pe *syntax.ParamExp, own segment, q s
 	}
 	if lacking && !strings.HasPrefix(op.String(), ":") {
 		// Without the colon, a variable that is set to nothing passes.
-		cause := own.value.Find(sym.Blank)
+		cause := own.value.Find(sym.Empty)
 		ours := cause != nil && cause.Name == own.name
 		lacking = ours && p.decideUnset(name, cause)
 		if !lacking && ours && cause.At < 0 {
-			own.value = sym.Mark(sym.Blank, sym.Cause{Name: own.name, At: p.at(pe.Pos()), Why: "without a colon, " + p.sourceText(pe) + " lets an empty value through"})
+			own.value = sym.Mark(sym.Empty, sym.Cause{Name: own.name, At: p.at(pe.Pos()), Why: "without a colon, " + p.sourceText(pe) + " lets an empty value through"})
 		}
 	}
 	switch {
@@ -188,7 +188,7 @@ func (p *execPath) fallback(out []segment, pe *syntax.ParamExp, own segment, q s
 	}
 	other := p.operand(nil, pe.Exp.Word, q)
 	if v := joinSegments(other); lacksCause(v) {
-		own.value = sym.Mark(sym.Blank, sym.Cause{Name: own.name, At: p.at(pe.Pos()), Why: "its default is empty"})
+		own.value = sym.Mark(sym.Empty, sym.Cause{Name: own.name, At: p.at(pe.Pos()), Why: "its default is empty"})
 		other = []segment{own}
 	}
 	if op >= syntax.AssignUnset && pe.Index == nil && syntax.ValidName(name) {
@@ -243,7 +243,7 @@ func (p *execPath) edit(v sym.Value, pe *syntax.ParamExp) sym.Value {
 		edited = p.derived(v, spelling)
 	}
 	if lacksCause(edited) {
-		return sym.Mark(sym.Blank, sym.Cause{Name: spelling, At: p.at(pe.Pos()), Why: "nothing is left of the value", Certain: true})
+		return sym.Mark(sym.Empty, sym.Cause{Name: spelling, At: p.at(pe.Pos()), Why: "nothing is left of the value", Certain: true})
 	}
 	return edited
 }
@@ -312,7 +312,7 @@ func (p *execPath) trim(v sym.Value, pe *syntax.ParamExp, spelling string) sym.V
 	case suffix && !strings.HasSuffix(flat, sym.Hole), !suffix && v.Head() == nil, !strings.Contains(flat, sym.Hole):
 		return v
 	case suffix && glob == "/":
-		if s := v.Lone(); s != nil {
+		if s := v.SoleSymbol(); s != nil {
 			traits := s.Traits
 			traits.Slashless = true
 			return p.unknown("slashless "+v.Identity(), traits)
@@ -326,11 +326,11 @@ func (p *execPath) trim(v sym.Value, pe *syntax.ParamExp, spelling string) sym.V
 	traits := p.traitsOf(v, spelling)
 	traits.Relative = true
 	name := p.unknown(glob+" off "+v.Identity(), traits)
-	s := v.Lone()
+	s := v.SoleSymbol()
 	mayEndInSlash := s != nil && s.Origin == sym.Input && !s.Slashless
 	if mayEndInSlash && glob == "*/" && op == syntax.RemLargePrefix {
 		return p.memoize("name of "+v.Identity(), func() sym.Value {
-			return sym.OneOf(name, sym.Mark(sym.Blank, sym.Cause{Name: spelling, At: p.at(pe.Pos()), Why: "nothing is left of a path that ends in a slash"}))
+			return sym.OneOf(name, sym.Mark(sym.Empty, sym.Cause{Name: spelling, At: p.at(pe.Pos()), Why: "nothing is left of a path that ends in a slash"}))
 		})
 	}
 	return name
@@ -389,7 +389,7 @@ func (p *execPath) replace(v sym.Value, repl *syntax.Replace, spelling string) s
 			}
 		}
 	}
-	if !replaced && v.Lone() != nil {
+	if !replaced && v.SoleSymbol() != nil {
 		traits := p.traitsOf(v, spelling)
 		traits.Spaces = traits.Spaces && (!repl.All || !re.Match(" "))
 		return p.unknown(spelling+" of "+v.Identity(), traits)

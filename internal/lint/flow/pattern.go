@@ -187,7 +187,7 @@ func (p *execPath) decideEqual(x, y sym.Value) bool {
 	if x.Len() == 0 || y.Len() == 0 {
 		return false
 	}
-	if s := x.Lone(); s != nil && known {
+	if s := x.SoleSymbol(); s != nil && known {
 		ruledOut := s.Positive && text == "0"
 		crossesFolders := s.Pattern != "" && strings.Contains(text, "/")
 		return !ruledOut && !crossesFolders && p.decideIs(s, sym.Lit(text))
@@ -256,7 +256,7 @@ func cannotMatch(flat, glob string) bool {
 func (p *execPath) refineByPattern(subject sym.Value, glob string) (*sym.Symbol, sym.Value) {
 	flat := subject.Flat()
 	cut := strings.Index(flat, sym.Hole)
-	s := subject.Slice(cut, len(flat)).TrimRight("/").Lone()
+	s := subject.Slice(cut, len(flat)).TrimRight("/").SoleSymbol()
 	rest, ok := strings.CutPrefix(glob, flat[:cut])
 	if s == nil || s.Search != nil || strings.ContainsAny(glob, `?[(\ `) {
 		return nil, nil

@@ -69,7 +69,7 @@ func (in *interpreter) programModel(name string) model {
 	case "ls":
 		return (*execPath).ls
 	case "date", "hostname", "whoami", "id", "uname", "arch", "nproc", "uuidgen", "wc", "seq", "expr":
-		return (*execPath).printMachineWord
+		return (*execPath).printSystemValue
 	case "cat", "sort", "uniq", "head", "tail", "tac", "shuf", "tee", "sed", "awk", "gawk", "cut", "tr", "rev", "jq", "yq", "comm":
 		return (*execPath).filter
 	}
@@ -125,7 +125,7 @@ func (p *execPath) dirname(c command) result {
 	}
 	trimmed := v.TrimRight("/")
 	base, slash := trimmed.Base(), strings.LastIndexByte(trimmed.Flat(), '/')
-	switch s := base.Lone(); {
+	switch s := base.SoleSymbol(); {
 	case s != nil && s.Search != nil:
 		return p.printLine(trimmed.Slice(0, slash).JoinPath(p.derived(base, "...")))
 	case s != nil && slash < 0 && s.Origin == sym.Home:
@@ -138,8 +138,8 @@ func (p *execPath) dirname(c command) result {
 		return p.printLine(v.Slice(0, 1))
 	}
 	if v.Len() == 0 {
-		why := blankName(v) + " may be empty, and dirname then gives the working directory"
-		return p.printLine(sym.Concat(sym.Lit("."), sym.Mark(sym.Astray, sym.Cause{Name: blankName(v), At: c.at, Why: why, Certain: true})))
+		why := emptyName(v) + " may be empty, and dirname then gives the working directory"
+		return p.printLine(sym.Concat(sym.Lit("."), sym.Mark(sym.WrongDir, sym.Cause{Name: emptyName(v), At: c.at, Why: why, Certain: true})))
 	}
 	return p.printLine(sym.Lit("."))
 }
@@ -192,8 +192,8 @@ func (p *execPath) ls(c command) result {
 	return p.succeed()
 }
 
-// printMachineWord prints one word that the machine supplies, such as a date.
-func (p *execPath) printMachineWord(c command) result {
+// printSystemValue prints one word that the machine supplies, such as a date.
+func (p *execPath) printSystemValue(c command) result {
 	traits := sym.Traits{Origin: sym.Plain, Label: "$(" + c.name + ")", Relative: true, Many: c.name == "seq"}
 	if c.name == "seq" && p.printSequence(c) {
 		return p.succeed()

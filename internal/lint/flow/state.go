@@ -18,7 +18,7 @@ const (
 	slotOption   = "-o "  // and its long name
 	slotFunction = "-f "  // and its name; the value is an index in interpreter.functions
 	slotAlias    = "-a "  // and its name
-	slotTrap     = "-t "  // and a trapKind; the value is an index in interpreter.handlers
+	slotTrap     = "-t "  // and one of trapKinds; the value is an index in interpreter.handlers
 	slotMoved    = "-mv " // and a destination; the value is what was last moved there
 )
 
@@ -240,9 +240,9 @@ func (in *interpreter) explore(st *state, step func(*execPath) result) result {
 	return in.joinResults(results...)
 }
 
-// exploreAside explores from here for the sake of what gets reported, and leaves p as it is.
+// exploreSeparately explores from here for the sake of what gets reported, and leaves p as it is.
 // It keeps the values of one operand from multiplying those of the next.
-func (p *execPath) exploreAside(look func(*execPath)) {
+func (p *execPath) exploreSeparately(look func(*execPath)) {
 	p.explore(p.state(), func(q *execPath) result {
 		look(q)
 		return result{}
@@ -383,10 +383,12 @@ func (in *interpreter) memoize(key string, create func() sym.Value) sym.Value {
 	return v
 }
 
-func blank(at int, why string) sym.Value { return sym.Mark(sym.Blank, sym.Cause{At: at, Why: why}) }
+func emptyValue(at int, why string) sym.Value {
+	return sym.Mark(sym.Empty, sym.Cause{At: at, Why: why})
+}
 
 // lacksCause reports an empty value that does not yet say why it is empty.
-func lacksCause(v sym.Value) bool { return v.Len() == 0 && v.Find(sym.Blank) == nil }
+func lacksCause(v sym.Value) bool { return v.Len() == 0 && v.Find(sym.Empty) == nil }
 
 func anyString(label string) sym.Value { return sym.New(sym.Traits{Label: label}) }
 

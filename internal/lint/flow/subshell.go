@@ -71,7 +71,7 @@ func (in *interpreter) subshell(st *state, body func(*state) result) result {
 func (in *interpreter) parenthesised(cmd *syntax.Subshell, st *state) result {
 	r := in.subshell(st, func(st *state) result { return in.list(cmd.Stmts, st) })
 	dir := *in.peek(st, "PWD")
-	if len(cmd.Stmts) == 0 || dir.Lone() == nil || dir.Lone().Origin != sym.Start {
+	if len(cmd.Stmts) == 0 || dir.SoleSymbol() == nil || dir.SoleSymbol().Origin != sym.Start {
 		return r
 	}
 	last := cmd.Stmts[len(cmd.Stmts)-1].Cmd
@@ -81,7 +81,7 @@ func (in *interpreter) parenthesised(cmd *syntax.Subshell, st *state) result {
 	if call, ok := last.(*syntax.CallExpr); !ok || len(call.Args) == 0 || call.Args[0].Lit() != "cd" {
 		return r
 	}
-	dir = sym.Concat(dir, sym.Mark(sym.Astray, sym.Cause{At: in.at(last.Pos()), Why: "a cd in parentheses ends with them", Unlikely: true}))
+	dir = sym.Concat(dir, sym.Mark(sym.WrongDir, sym.Cause{At: in.at(last.Pos()), Why: "a cd in parentheses ends with them", Unlikely: true}))
 	return r.each(func(st *state) *state { return in.rebind(st, "PWD", &dir) })
 }
 
@@ -150,9 +150,9 @@ func (p *execPath) substitute(cs *syntax.CmdSubst, spelling string) sym.Value {
 		return v
 	}
 	if o.failed {
-		return blank(p.at(cs.Pos()), spelling+" may fail, and nothing stops the script then")
+		return emptyValue(p.at(cs.Pos()), spelling+" may fail, and nothing stops the script then")
 	}
-	return blank(p.at(cs.Pos()), spelling+" may print nothing")
+	return emptyValue(p.at(cs.Pos()), spelling+" may print nothing")
 }
 
 // pipe runs both sides of a pipe, each in a subshell.

@@ -47,7 +47,7 @@ func (in *interpreter) missing(name string) sym.Value {
 	} else if other := in.prescan.similarName(name); other != "" {
 		cause.Unset, cause.Why = true, "nothing sets it, though $"+other+" is set"
 	}
-	return sym.Mark(sym.Blank, cause)
+	return sym.Mark(sym.Empty, cause)
 }
 
 // valueIfUnassigned returns a variable's value on a path that has not assigned it, though another has.
@@ -62,14 +62,14 @@ func (in *interpreter) valueIfUnassigned(name string, facts sym.Facts) sym.Value
 }
 
 func unset(name string, at int, why string) sym.Value {
-	return sym.Mark(sym.Blank, sym.Cause{Name: "$" + name, At: at, Why: why, Unset: true, Certain: true})
+	return sym.Mark(sym.Empty, sym.Cause{Name: "$" + name, At: at, Why: why, Unset: true, Certain: true})
 }
 
 // argument returns the script's own argument n.
 func (in *interpreter) argument(n int) sym.Value {
 	label := "$" + strconv.Itoa(n)
 	return in.memoize(label, func() sym.Value {
-		return sym.OneOf(sym.New(sym.Traits{Origin: sym.Input, Label: label, Spaces: true}), blank(-1, "the caller may leave it out or pass an empty string"))
+		return sym.OneOf(sym.New(sym.Traits{Origin: sym.Input, Label: label, Spaces: true}), emptyValue(-1, "the caller may leave it out or pass an empty string"))
 	})
 }
 
@@ -192,7 +192,7 @@ func (p *execPath) assign(as *syntax.Assign) {
 
 func (p *execPath) setScalar(name string, v sym.Value, at int) {
 	if lacksCause(v) {
-		v = blank(at, "it is set to nothing, and not every way here changes that in this shell")
+		v = emptyValue(at, "it is set to nothing, and not every way here changes that in this shell")
 	}
 	if p.optionAlwaysOn(p.from, "allexport") {
 		p.exported[name] = true

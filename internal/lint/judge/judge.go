@@ -139,12 +139,12 @@ func (j *Judge) checkDotGlob(t flow.Target) bool {
 }
 
 func (j *Judge) checkFailedCd(t flow.Target) bool {
-	cause := t.Path.Find(sym.Astray)
+	cause := t.Path.Find(sym.WrongDir)
 	if cause == nil {
 		j.cdWorked[t.Site] = true
 		return false
 	}
-	wide := t.Path.Has(func(t sym.Traits) bool { return t.Many }) || t.Path.Lone() != nil
+	wide := t.Path.Has(func(t sym.Traits) bool { return t.Many }) || t.Path.SoleSymbol() != nil
 	minor := !t.Recursive || t.Action == flow.Move || cause.Unlikely
 	if t.Action == flow.Mirror || !wide && minor {
 		return false
@@ -199,7 +199,7 @@ func (j *Judge) onOtherLine(t flow.Target, at int) string {
 // checkEmpty reports a target that an empty value has made into something bigger. Most empty
 // values do no such thing: "$DESTDIR/etc/app.conf" is meant to work without DESTDIR.
 func (j *Judge) checkEmpty(t flow.Target) bool {
-	if t.Path.Find(sym.Blank) == nil {
+	if t.Path.Find(sym.Empty) == nil {
 		return false
 	}
 	cause, severity, suffix := wideningCause(t), rule.Warning, ""
@@ -207,7 +207,7 @@ func (j *Judge) checkEmpty(t flow.Target) bool {
 		hits := j.hits(t, t.Path, false)
 		switch {
 		case len(hits) > 0 && (cause != nil || len(j.hits(t, intendedPath(t.Path), false)) == 0):
-			cause, severity, suffix = cmp.Or(cause, t.Path.Find(sym.Blank)), rule.Error, describeHit(hits[0])
+			cause, severity, suffix = cmp.Or(cause, t.Path.Find(sym.Empty)), rule.Error, describeHit(hits[0])
 		case len(hits) > 0 || j.isScratch(t.Path):
 			return false
 		}
@@ -238,7 +238,7 @@ func fixForEmpty(name string) string {
 func intendedPath(path sym.Value) sym.Value {
 	path = slices.Clone(path)
 	for i, piece := range path {
-		if piece.Kind == sym.Blank {
+		if piece.Kind == sym.Empty {
 			path[i] = sym.New(sym.Traits{Origin: sym.Plain, Relative: i > 0})[0]
 		}
 	}
@@ -253,7 +253,7 @@ func wideningCause(t flow.Target) *sym.Cause {
 	}
 	parts := t.Path.Fields("/")
 	for i, part := range parts {
-		cause := part.Find(sym.Blank)
+		cause := part.Find(sym.Empty)
 		if cause == nil {
 			continue
 		}
@@ -305,10 +305,10 @@ func isShared(parts []sym.Value) bool {
 // emptyBesideStar returns an empty value that was to narrow a wildcard, as in "$stem"* and *"$suffix".
 func emptyBesideStar(name sym.Value) *sym.Cause {
 	if !isNamed(name) {
-		return name.Find(sym.Blank)
+		return name.Find(sym.Empty)
 	}
 	for i, piece := range name {
-		if _, known := name[:i].Known(); piece.Kind == sym.Blank && known && startsWithWildcard(name[i+1:]) {
+		if _, known := name[:i].Known(); piece.Kind == sym.Empty && known && startsWithWildcard(name[i+1:]) {
 			return piece.Cause
 		}
 	}
@@ -322,7 +322,7 @@ func startsWithWildcard(name sym.Value) bool {
 
 // isNamed reports whether a component is narrower than "everything here".
 func isNamed(name sym.Value) bool {
-	if s := name.Lone(); s != nil && s.Search != nil {
+	if s := name.SoleSymbol(); s != nil && s.Search != nil {
 		return false
 	}
 	text := name.Render(func(s *sym.Symbol) string { return cmp.Or(s.Pattern, sym.Hole) }, nil)

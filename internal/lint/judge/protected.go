@@ -171,9 +171,9 @@ func (j *Judge) checkProtected(t flow.Target) bool {
 	switch {
 	case t.Action == flow.Overwrite:
 		fix = "Use mv -n."
-	case t.Spilled && hit.Rule.Builtin():
+	case t.CutBySpace && hit.Rule.Builtin():
 		name, verb, fix = rule.StraySpace, "a space seems to cut the path in two, so "+verb, "Remove the space."
-	case hit.Rule.Builtin() && t.Path.Lone() != nil:
+	case hit.Rule.Builtin() && t.Path.SoleSymbol() != nil:
 		fix = "For a file named ~, write ./~ instead. Otherwise name a folder inside the home folder."
 	case hit.Rule.Builtin():
 		fix = "Name only what the script itself has made."

@@ -70,7 +70,7 @@ func (m *makefile) script(b *builder, recipe []recipeLine, setting flow.Setting)
 		b.write(end)
 		if word, rest := command[0].word(); word == "cd" && !m.oneShell && !strings.ContainsAny(rest.text, `;&\`) {
 			b.finish(setting, true)
-			setting.Astray = "make runs each line in a shell of its own, where the cd above has no effect"
+			setting.WrongDir = "make runs each line in a shell of its own, where the cd above has no effect"
 		}
 	}
 	b.finish(setting, true)

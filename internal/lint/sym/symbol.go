@@ -115,7 +115,7 @@ func (v Value) MayBeUnset() bool {
 	if len(v) == 1 && v[0].Kind == Choice {
 		return v[0].Sym.mayBeUnset
 	}
-	return len(v) == 1 && v[0].Kind == Blank && v[0].Cause.Unset
+	return len(v) == 1 && v[0].Kind == Empty && v[0].Cause.Unset
 }
 
 // IsArray reports whether the value may have elements.

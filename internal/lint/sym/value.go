@@ -15,20 +15,20 @@ import (
 // Hole stands for an Unknown or a Choice in Value.Flat. No shell word holds a NUL.
 const Hole = "\x00"
 
-// A Kind says what a Piece is. The kinds from Blank on have no width.
+// A Kind says what a Piece is. The kinds from Empty on have no width.
 type Kind uint8
 
 // The kinds of Piece.
 const (
-	Text    Kind = iota
-	Unknown      // some string that is not empty
-	Choice       // one of several values
-	Blank        // an expansion came to nothing here
-	Astray       // the folder before this is not the one that a cd asked for
-	Split        // the shell may have cut this word at a space
-	Parent       // the ".." that follows was matched by a pattern
-	Item         // an element of an array starts here; Text is its key, if it has one
-	Rest         // the script's own arguments follow, all but the first At
+	Text     Kind = iota
+	Unknown       // some string that is not empty
+	Choice        // one of several values
+	Empty         // an expansion came to nothing here
+	WrongDir      // the folder before this is not the one that a cd asked for
+	Split         // the shell may have cut this word at a space
+	Parent        // the ".." that follows was matched by a pattern
+	Item          // an element of an array starts here; Text is its key, if it has one
+	Rest          // the script's own arguments follow, all but the first At
 )
 
 // A Piece is one part of a Value.
@@ -150,7 +150,7 @@ func (v Value) Slice(from, to int) Value {
 				part.At = p.At + start - at
 			}
 			out = append(out, part)
-		case start < end, p.Kind == Split, p.Kind >= Blank && start == end:
+		case start < end, p.Kind == Split, p.Kind >= Empty && start == end:
 			out = append(out, p)
 		}
 		at += p.width()
@@ -208,8 +208,8 @@ func (v Value) From(origin Origin) bool {
 	return v.Has(func(t Traits) bool { return t.Origin == origin })
 }
 
-// Lone returns the one unknown part that makes up the whole value, or nil.
-func (v Value) Lone() *Symbol {
+// SoleSymbol returns the one unknown part that makes up the whole value, or nil.
+func (v Value) SoleSymbol() *Symbol {
 	if v.Len() != len(Hole) {
 		return nil
 	}
@@ -224,10 +224,10 @@ func (v Value) Head() *Symbol {
 	return nil
 }
 
-// Named credits the blanks that no variable has claimed yet to the expansion name.
+// Named credits the Empty marks that no variable has claimed yet to the expansion name.
 func (v Value) Named(name string) Value {
 	unnamed := func(p Piece) bool {
-		if p.Kind == Blank {
+		if p.Kind == Empty {
 			return p.Cause.Name == ""
 		}
 		return p.Kind == Choice && p.Text == ""
@@ -307,7 +307,7 @@ func (v Value) Base() Value {
 }
 
 // Clean removes "." and ".." from a resolved absolute path, by name alone.
-// Marks stay where they were, so a Blank leaves a component without text.
+// Marks stay where they were, so an Empty leaves a component without text.
 func (v Value) Clean() Value {
 	parts := v.Fields("/")
 	kept := parts[:1:1]
@@ -333,7 +333,7 @@ func (v Value) Clean() Value {
 	}
 	clean := Concat(kept[0])
 	for _, part := range kept[1:] {
-		if part.Len() > 0 || part.Find(Blank) != nil {
+		if part.Len() > 0 || part.Find(Empty) != nil {
 			clean = append(clean, Piece{Text: "/"})
 		}
 		clean = append(clean, part...)
@@ -349,5 +349,5 @@ func (v Value) marks() Value {
 	if v.Len() == 0 {
 		return v
 	}
-	return v.Without(Text).Without(Unknown).Without(Blank)
+	return v.Without(Text).Without(Unknown).Without(Empty)
 }
