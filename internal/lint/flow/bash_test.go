@@ -173,7 +173,7 @@ func TestGlobsMatchAsInBash(t *testing.T) {
 		for _, name := range names() {
 			got := slices.ContainsFunc(all, func(path sym.Value) bool {
 				glob := path.Render(func(s *sym.Symbol) string { return s.Pattern }, func(text string) string { return shellword.QuotePattern(text, false) })
-				return shellword.CompilePattern(glob, 0, false).Match("/" + name)
+				return shellword.CompilePattern(glob, 0, false)("/" + name)
 			})
 			if got != slices.Contains(want, "./"+name) {
 				t.Errorf("%s: lint matches %q: %t; bash gives %q", lines[i], name, got, want)

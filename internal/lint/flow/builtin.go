@@ -88,8 +88,8 @@ func (p *execPath) setBuiltin(c command) result {
 	args, words, positional := c.args, flatTexts(c.args), false
 	for len(args) > 0 && !positional {
 		word := p.text(args[0].value)
-		positional = strings.IndexAny(word, "-+") != 0
-		if positional {
+		if strings.IndexAny(word, "-+") != 0 {
+			positional = true
 			break
 		}
 		if strings.HasSuffix(word, "\r") {

@@ -87,10 +87,9 @@ func (p *execPath) simple(call *syntax.CallExpr) result {
 }
 
 func (p *execPath) isIrrelevant(name string) bool {
-	if name == "" || strings.ContainsAny(name, "\\{/~\r") || p.unit.embedded != nil {
-		return false
-	}
 	switch {
+	case name == "" || strings.ContainsAny(name, "\\{/~\r") || p.unit.embedded != nil:
+		return false
 	case p.hasAny(p.from, slotFunction+name, slotAlias+name):
 		return false
 	case name == ":", name == "echo" && !p.captured:
@@ -119,14 +118,13 @@ func (p *execPath) dispatch(c command, fields []field, byShell bool) result {
 		call = wrapper.Skip(flatTexts(words))
 	}
 	if call.Start == len(words) {
-		if slices.Equal(call.Wrappers, []string{"exec"}) {
+		switch {
+		case slices.Equal(call.Wrappers, []string{"exec"}):
 			return p.succeed()
-		}
-		if call.Opaque != "" && call.User != "" { // sudo -s and sudo -i
+		case call.Opaque != "" && call.User != "": // sudo -s and sudo -i
 			c.clearsEnv = true
 			return p.spawnOnStdin(c, child{dialect: "bash"})
-		}
-		if slices.Equal(call.Wrappers, []string{"command"}) {
+		case slices.Equal(call.Wrappers, []string{"command"}):
 			return p.which(command{args: words[1:]})
 		}
 		return p.external(c)
@@ -136,11 +134,9 @@ func (p *execPath) dispatch(c command, fields []field, byShell bool) result {
 		return p.remoteShell(c)
 	}
 	c.at = p.origin(c.at, words[call.Start])
-	run := func(q *execPath, words []field) result {
-		return q.run(c, words[call.Start:], fields, byShell && !call.External)
-	}
+	builtins := byShell && !call.External
 	if call.Wrappers == nil {
-		return run(p, words)
+		return p.run(c, words, fields, builtins)
 	}
 	entry := p.from
 	changed := p.enterWrappers(&c, call, words[:call.Start])
@@ -148,7 +144,7 @@ func (p *execPath) dispatch(c command, fields []field, byShell bool) result {
 	if call.Input {
 		r = p.xargs(c, call, words)
 	} else {
-		r = run(p, words)
+		r = p.run(c, words[call.Start:], fields, builtins)
 	}
 	if call.Wrappers[0] == "exec" && byShell {
 		p.exit(r.each(func(st *state) *state { return p.rebind(st, slotTrap+onExit, nil) }))

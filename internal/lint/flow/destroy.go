@@ -100,7 +100,7 @@ func (p *execPath) rm(c command) result {
 // checkSpace looks for a space inside what was meant as one path. It reports the cases
 // that are wrong on any machine, and returns whether the operands at least look that way.
 func (p *execPath) checkSpace(c command, first, second field, recursive bool) bool {
-	a, b := asPattern(first.value, nil), asPattern(second.value, nil)
+	a, b := first.value.Glob(nil), second.value.Glob(nil)
 	if a == "" || b == "" || second.value.Find(sym.Parent) != nil {
 		return false
 	}
@@ -163,7 +163,7 @@ func (p *execPath) git(c command) result {
 			p.set("PWD", p.absolute(dir))
 		} else {
 			why := emptyName(dir) + ` may be empty, and git -C "" stays where it is`
-			p.set("PWD", sym.Concat(p.get("PWD"), sym.Mark(sym.WrongDir, sym.Cause{At: c.at, Why: why, Certain: true})))
+			p.set("PWD", wrongDir(p.get("PWD"), sym.Cause{At: c.at, Why: why, Certain: true}))
 		}
 	}
 	if call.Subcommand == len(c.args) || c.args[call.Subcommand].flat() != "clean" {
@@ -173,8 +173,8 @@ func (p *execPath) git(c command) result {
 	if len(paths) == 0 {
 		paths = []field{c.args[call.Subcommand].with(sym.Lit("."))}
 	}
-	for _, f := range paths {
-		if call.Cleans {
+	if call.Cleans {
+		for _, f := range paths {
 			p.report(Target{Site: c.site(f), Tool: "git clean", Path: contents(f.value), Recursive: true})
 		}
 	}

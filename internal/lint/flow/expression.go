@@ -27,7 +27,7 @@ func (in *interpreter) conditional(expr syntax.TestExpr, st *state) result {
 				r = in.explore(st, func(p *execPath) result { return p.finishTest(p.primary(t.Expr)) })
 			}
 			if t.Negated {
-				r.ok, r.fail = r.fail, r.ok
+				r = r.not()
 			}
 			st, failed = r.ok, append(failed, r.fail)
 		}
@@ -37,18 +37,17 @@ func (in *interpreter) conditional(expr syntax.TestExpr, st *state) result {
 }
 
 func (p *execPath) primary(expr syntax.TestExpr) bool {
-	word := func(expr syntax.TestExpr) *syntax.Word {
-		w, _ := expr.(*syntax.Word)
-		return w
-	}
 	switch expr := expr.(type) {
+	case *syntax.Word:
+		return !p.decideEmpty(p.word(expr))
 	case *syntax.UnaryTest:
-		return p.unaryTest(expr.Op.String(), p.word(word(expr.X)))
+		x, _ := expr.X.(*syntax.Word)
+		return p.unaryTest(expr.Op.String(), p.word(x))
 	case *syntax.BinaryTest:
-		x, y := word(expr.X), word(expr.Y)
+		x, _ := expr.X.(*syntax.Word)
+		y, _ := expr.Y.(*syntax.Word)
 		switch op := expr.Op.String(); {
 		case x == nil || y == nil:
-			return p.forkBool()
 		case op == "=" || op == "==" || op == "!=":
 			return p.decideMatch(p.word(x), y) == (op != "!=")
 		case op == "=~":
@@ -56,9 +55,8 @@ func (p *execPath) primary(expr syntax.TestExpr) bool {
 		case comparison(op) != "":
 			return p.compare(p.arithmetic(x), comparison(op), p.arithmetic(y))
 		}
-		return p.forkBool()
 	}
-	return !p.decideEmpty(p.word(word(expr)))
+	return p.forkBool()
 }
 
 func comparison(op string) string {

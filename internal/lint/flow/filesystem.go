@@ -87,22 +87,20 @@ func (p *execPath) cd(c command) result {
 	}
 	previous := p.get("OLDPWD")
 	p.set("OLDPWD", here)
-	endInWrongDir := func(from sym.Value, cause sym.Cause) {
-		cause.At = c.at
-		p.set("PWD", sym.Concat(from, sym.Mark(sym.WrongDir, cause)))
-	}
 	if len(operands) == 0 {
-		if vanished := slices.IndexFunc(c.written, func(f field) bool { return f.vanished }); vanished >= 0 {
-			endInWrongDir(p.get("HOME"), sym.Cause{Why: emptyName(c.written[vanished].value) + " may be empty, and " + c.name + " then leaves for the home folder", Certain: true})
-		} else {
-			p.set("PWD", p.get("HOME"))
+		home := p.get("HOME")
+		if i := slices.IndexFunc(c.written, func(f field) bool { return f.vanished }); i >= 0 {
+			why := emptyName(c.written[i].value) + " may be empty, and " + c.name + " then leaves for the home folder"
+			home = wrongDir(home, sym.Cause{At: c.at, Why: why, Certain: true})
 		}
+		p.set("PWD", home)
 		return p.succeed()
 	}
 	to := p.Resolve(operands[0].value).Without(sym.Split)
 	switch {
 	case to.Len() == 0:
-		endInWrongDir(here, sym.Cause{Why: emptyName(to) + " may be empty, and " + c.name + ` "" succeeds without moving`, Certain: true})
+		why := emptyName(to) + " may be empty, and " + c.name + ` "" succeeds without moving`
+		p.set("PWD", wrongDir(here, sym.Cause{At: c.at, Why: why, Certain: true}))
 		return p.succeed()
 	case to.Flat() == "-":
 		p.set("PWD", previous)
@@ -110,13 +108,18 @@ func (p *execPath) cd(c command) result {
 	}
 	abs := p.absolute(to)
 	if cannotExist(to) || !isSurelyFolder(to) && !p.decideExists(abs) {
-		own := to.From(sym.Script)
-		endInWrongDir(here, sym.Cause{Why: c.name + " may fail, and nothing stops the script then", Unlikely: own})
+		why := c.name + " may fail, and nothing stops the script then"
+		p.set("PWD", wrongDir(here, sym.Cause{At: c.at, Why: why, Unlikely: to.From(sym.Script)}))
 		return p.fail()
 	}
 	p.set("PWD", abs)
 	p.noteFolder(abs)
 	return p.succeed()
+}
+
+// wrongDir marks a folder as not the one that the script's author meant.
+func wrongDir(dir sym.Value, cause sym.Cause) sym.Value {
+	return sym.Concat(dir, sym.Mark(sym.WrongDir, cause))
 }
 
 func emptyName(v sym.Value) string {
@@ -217,14 +220,12 @@ func savedTo(stmt *syntax.Stmt) *syntax.Word {
 }
 
 // runSavingOutput runs a command whose output goes to a file.
-func (in *interpreter) runSavingOutput(name *syntax.Word, st *state, run func(*state) result) result {
-	r := in.within(func(s *scope) { s.captured = true }, func() result { return run(in.rebind(st, slotOutput, nil)) })
-	return in.restore(r.each(func(end *state) *state {
-		return in.explore(end, func(p *execPath) result {
-			p.write(p.word(name), p.get(slotOutput))
-			return p.succeed()
-		}).ok
-	}), st, slotOutput)
+func (in *interpreter) runSavingOutput(cmd syntax.Command, name *syntax.Word, st *state) result {
+	defer in.restoreScope(in.scope)
+	in.captured = true
+	save := func(p *execPath) { p.write(p.word(name), p.get(slotOutput)) }
+	r := in.command(cmd, in.rebind(st, slotOutput, nil))
+	return in.restore(r.each(func(end *state) *state { return in.apply(end, save) }), st, slotOutput)
 }
 
 func (p *execPath) ln(c command) result {

@@ -69,14 +69,13 @@ func (p *execPath) find(c command) result {
 
 // defaultStart returns where find starts when it is given no folder.
 func defaultStart(c command) field {
-	start := field{value: sym.Lit("."), at: c.at}
 	name := slices.IndexFunc(c.written, func(f field) bool { return strings.HasSuffix(f.flat(), c.name) })
-	if name >= 0 && name+1 < len(c.written) && c.written[name+1].vanished {
-		vanished := c.written[name+1]
-		why := emptyName(vanished.value) + " may be empty, and find then starts in the working directory"
-		start = vanished.with(sym.Concat(start.value, sym.Mark(sym.WrongDir, sym.Cause{Name: emptyName(vanished.value), At: c.at, Why: why, Certain: true})))
+	if name < 0 || name+1 == len(c.written) || !c.written[name+1].vanished {
+		return field{value: sym.Lit("."), at: c.at}
 	}
-	return start
+	vanished := c.written[name+1]
+	why := emptyName(vanished.value) + " may be empty, and find then starts in the working directory"
+	return vanished.with(wrongDir(sym.Lit("."), sym.Cause{Name: emptyName(vanished.value), At: c.at, Why: why, Certain: true}))
 }
 
 func (s *search) depthOption(expr *program.FindNode, name string, otherwise int) int {
@@ -136,10 +135,10 @@ func (s *search) primary(n *program.FindNode, filters []findFilter) (yes, no []f
 	if n.IsAction() {
 		s.runAction(n, filters)
 	}
-	if n.RunsCommand() {
+	switch {
+	case n.RunsCommand():
 		return filters, filters
-	}
-	if !n.IsTest() {
+	case !n.IsTest():
 		return filters, nil
 	}
 	for _, r := range filters {
@@ -158,7 +157,7 @@ func (s *search) spared(n *program.FindNode) string {
 	if n.NumArgs == 0 || !slices.Contains([]string{"-name", "-path", "-wholename"}, n.Op) {
 		return ""
 	}
-	text := asPattern(s.args(n)[0].value, nil)
+	text := s.args(n)[0].value.Glob(nil)
 	folder, contents := strings.CutSuffix(text, "*")
 	if n.Op != "-name" && contents {
 		return strings.TrimSuffix(folder, "/") + "\n"
@@ -178,7 +177,7 @@ func (s *search) tail(n *program.FindNode) string {
 	var text string
 	s.exploreSeparately(func(q *execPath) {
 		v := q.Resolve(s.args(n)[0].value)
-		spelt := strings.ReplaceAll(asPattern(v, nil), sym.Hole, "...")
+		spelt := strings.ReplaceAll(v.Glob(nil), sym.Hole, "...")
 		if text == "" {
 			text = spelt
 		}

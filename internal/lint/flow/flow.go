@@ -92,6 +92,14 @@ type Flaw struct {
 	Message, Fix string
 }
 
+// Gap returns the flaw that the code at an offset cannot be checked. Of another language that is only a note.
+func Gap(offset int, name rule.Name, message, fix string) Flaw {
+	if name == rule.NotAnalysed {
+		return Flaw{Site{offset, offset}, name, rule.Note, message, fix}
+	}
+	return Flaw{Site{offset, offset}, name, rule.Error, message, fix}
+}
+
 // An Observer receives what the analysis finds. It is told of one site many times.
 type Observer interface {
 	Target(Target)
@@ -110,7 +118,7 @@ type interpreter struct {
 	names     []string
 	shared    map[string]sym.Value   // unknown strings that are the same wherever they are asked for
 	questions map[string]*sym.Symbol // likewise, yes-or-no questions
-	patterns  map[string]*shellword.Pattern
+	patterns  map[string]shellword.Pattern
 	regexps   map[string]*regexp.Regexp
 	exported  map[string]bool
 
@@ -124,8 +132,6 @@ type interpreter struct {
 	moves         bool                      // an mv has been seen, so that a mention of its destination matters
 	writes, links bool                      // likewise, a file or a link has been made
 	targets       int                       // how many were reported
-	nesting       int                       // statements under way
-	depth         int
 }
 
 // A scope is what a statement inherits from the ones around it.
@@ -141,6 +147,8 @@ type scope struct {
 	captured           bool // standard output is being collected
 	tested             bool // the status is being tested, which turns set -e off
 	dialect            string
+	nesting            int // statements under way
+	depth              int // functions, evals and shells under way
 }
 
 // A unit is a parsed piece of code: the script, or a string in it.
@@ -163,7 +171,7 @@ func Analyse(file *shellsyntax.File, setting Setting, work *WorkLimit, observer 
 		scope:   scope{unit: &unit{file: file}, dialect: setting.Shell},
 		setting: setting, observer: observer, work: work, prescan: prescan,
 		slots: map[string]int{}, shared: map[string]sym.Value{}, questions: map[string]*sym.Symbol{},
-		patterns: map[string]*shellword.Pattern{}, regexps: map[string]*regexp.Regexp{},
+		patterns: map[string]shellword.Pattern{}, regexps: map[string]*regexp.Regexp{},
 		exported: map[string]bool{}, parsed: map[string]*shellsyntax.File{},
 		summaries: map[callKey]*summary{}, running: map[*shellsyntax.File]int{},
 	}
@@ -190,7 +198,7 @@ func (in *interpreter) initial() *state {
 		dir = start
 	}
 	if in.setting.WrongDir != "" {
-		dir = sym.Concat(dir, sym.Mark(sym.WrongDir, sym.Cause{At: -1, Why: in.setting.WrongDir, Certain: true}))
+		dir = wrongDir(dir, sym.Cause{At: -1, Why: in.setting.WrongDir, Certain: true})
 	}
 	p.set("PWD", dir)
 	p.applyOptions(in.setting.Options)
@@ -211,14 +219,8 @@ func (in *interpreter) at(pos syntax.Pos) int {
 	return in.unit.offset(int(pos.Offset()))
 }
 
-// within runs body in a changed scope.
-func (in *interpreter) within(change func(*scope), body func() result) result {
-	outer := in.scope
-	change(&in.scope)
-	r := body()
-	in.scope = outer
-	return r
-}
+// restoreScope is deferred by a construct that changes the scope, so that the change ends with it.
+func (in *interpreter) restoreScope(outer scope) { in.scope = outer }
 
 // A prescan is what one look at a script's tree tells, before any path is followed.
 type prescan struct {
@@ -234,7 +236,7 @@ func prescanOf(file *shellsyntax.File) prescan {
 		s.destroys = s.destroys || NamesTool(text)
 		s.usesStatus = s.usesStatus || strings.Contains(text, "$?")
 	}
-	syntax.Walk(file.File, func(node syntax.Node) bool {
+	for node := range syntax.Preorder(file.File) {
 		switch node := node.(type) {
 		case *syntax.Lit:
 			look(node.Value)
@@ -256,8 +258,7 @@ func prescanOf(file *shellsyntax.File) prescan {
 				s.usesStatus = s.usesStatus || name == "return" || name == "exit"
 			}
 		}
-		return true
-	})
+	}
 	return s
 }
 

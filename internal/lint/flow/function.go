@@ -75,23 +75,23 @@ func (p *execPath) invoke(f *function, at int, args array) result {
 		return p.tooDeep(f.running > 0)
 	}
 	key := callKey{f, at, args.value().Flat()}
-	if s := p.summaries[key]; s.isReusable(p.work) {
+	if s := p.summaries[key]; s != nil && p.work.spent > exactSteps {
 		return p.applySummary(s)
 	}
 	entry, spent := p.from, p.work.spent
 	p.set(slotArgs, args.value())
 	c := &call{at: at}
-	f.called, f.running, p.depth = true, f.running+1, p.depth+1
-	r := p.within(func(s *scope) { s.call, s.loop, s.unit = c, nil, f.unit }, func() result {
-		end := p.stmt(f.decl.Body, p.state())
-		return result{p.join(append(c.succeeded, end.ok)...), p.join(append(c.failed, end.fail)...)}.each(func(st *state) *state {
-			if p.peek(st, slotTrap+onReturn) == p.peek(entry, slotTrap+onReturn) {
-				return st
-			}
-			return p.explore(st, func(q *execPath) result { return result{ok: q.runTrap(onReturn)} }).ok
-		})
+	defer p.restoreScope(p.scope)
+	p.call, p.loop, p.unit, p.depth = c, nil, f.unit, p.depth+1
+	f.called, f.running = true, f.running+1
+	end := p.stmt(f.decl.Body, p.state())
+	r := result{p.join(append(c.succeeded, end.ok)...), p.join(append(c.failed, end.fail)...)}.each(func(st *state) *state {
+		if p.peek(st, slotTrap+onReturn) == p.peek(entry, slotTrap+onReturn) {
+			return st
+		}
+		return p.explore(st, func(q *execPath) result { return result{ok: q.runTrap(onReturn)} }).ok
 	})
-	f.running, p.depth = f.running-1, p.depth-1
+	f.running--
 	r = p.restore(r, entry, append(c.locals, slotArgs)...)
 	p.summarise(key, entry, r, p.work.spent-spent)
 	return r
@@ -129,20 +129,17 @@ func (p *execPath) exitOrReturn(c command) result {
 	if len(c.args) > 0 {
 		status = c.args[0].value
 	}
-	var r result
 	status = p.Resolve(status)
-	if status.Len() == 0 || status.SoleSymbol() != nil && !atLeast(status, 1) {
-		r = p.either()
-	} else {
+	r := p.either()
+	if unknown := status.Len() == 0 || status.SoleSymbol() != nil && !atLeast(status, 1); !unknown {
 		r = p.finish(strings.Trim(status.Flat(), "0") == "")
 	}
-	switch {
-	case c.name == "exit" || p.call != nil && p.call.subshell:
-		p.exit(r)
-	case p.call != nil:
+	// Outside a function bash complains of a return, and carries on.
+	carriesOn := p.call == nil && p.dialect == "bash" && !p.prescan.library
+	switch returns := c.name == "return"; {
+	case returns && p.call != nil && !p.call.subshell:
 		p.call.succeeded, p.call.failed = p.collect(p.call.succeeded, r.ok), p.collect(p.call.failed, r.fail)
-	case p.dialect == "bash" && !p.prescan.library:
-		// Outside a function bash complains and carries on.
+	case returns && carriesOn:
 		return p.fail()
 	default:
 		p.exit(r)
@@ -164,22 +161,17 @@ type callKey struct {
 	args     string
 }
 
-// A summary is what such a call was seen to do.
+// A summary is what such a call was seen to do. A cheap call gets none.
 type summary struct {
-	cost            int
 	succeeds, fails bool
 	assigns         []string
-}
-
-func (s *summary) isReusable(b *WorkLimit) bool {
-	return s != nil && s.cost > cheapCall && b.spent > exactSteps
 }
 
 func (in *interpreter) summarise(key callKey, entry *state, r result, cost int) {
 	if cost <= cheapCall {
 		return
 	}
-	s := &summary{cost: cost, succeeds: r.ok != nil, fails: r.fail != nil}
+	s := &summary{succeeds: r.ok != nil, fails: r.fail != nil}
 	for _, st := range []*state{r.ok, r.fail} {
 		for slot := 0; st != nil && slot < len(st.vars); slot++ {
 			name := in.names[slot]

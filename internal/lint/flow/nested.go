@@ -59,8 +59,8 @@ func (p *execPath) parse(f field) *unit {
 		return &u
 	}
 	if NamesTool(text) && p.live() && p.spend(0) {
-		p.observer.Flaw(Flaw{Site{home, home}, rule.NotAnalysed, rule.Note,
-			"this string is run as code, but could not be read as sh or bash", "Put the code in a function or a script of its own."})
+		p.observer.Flaw(Gap(home, rule.NotAnalysed,
+			"this string is run as code, but could not be read as sh or bash", "Put the code in a function or a script of its own."))
 	}
 	return nil
 }
@@ -70,10 +70,11 @@ func (in *interpreter) inUnit(u *unit, st *state) result {
 	if in.running[u.file] >= maxRecursion || in.depth >= maxCallDepth {
 		return in.explore(st, func(p *execPath) result { return p.tooDeep(in.running[u.file] > 0) })
 	}
+	defer in.restoreScope(in.scope)
+	in.unit, in.depth = u, in.depth+1
 	in.running[u.file]++
-	in.depth++
-	defer func() { in.running[u.file], in.depth = in.running[u.file]-1, in.depth-1 }()
-	return in.within(func(s *scope) { s.unit = u }, func() result { return in.list(u.file.Stmts, st) })
+	defer func() { in.running[u.file]-- }()
+	return in.list(u.file.Stmts, st)
 }
 
 // evaluate runs a value as code in this shell.
@@ -116,21 +117,20 @@ func (p *execPath) spawn(c command, ch child) result {
 		return p.external(c)
 	}
 	p.noteInterruptPoint()
-	change := func(s *scope) { s.call, s.tested, s.dialect = nil, false, ch.dialect }
-	return p.within(change, func() result {
-		return p.subshell(p.state(), func(st *state) result {
-			q := p.newPath(p.childState(c, st), p.Trail)
-			if ch.dir != nil {
-				q.set("PWD", ch.dir)
-			}
-			q.set(slotArgs, nil)
-			if len(ch.args) > 0 {
-				q.set("0", ch.args[0].value)
-				q.set(slotArgs, arrayOf(ch.args[1:]).value())
-			}
-			q.applyOptions(ch.options)
-			return p.inUnit(u, q.state())
-		})
+	defer p.restoreScope(p.scope)
+	p.call, p.tested, p.dialect = nil, false, ch.dialect
+	return p.subshell(p.state(), func(st *state) result {
+		q := p.newPath(p.childState(c, st), p.Trail)
+		if ch.dir != nil {
+			q.set("PWD", ch.dir)
+		}
+		q.set(slotArgs, nil)
+		if len(ch.args) > 0 {
+			q.set("0", ch.args[0].value)
+			q.set(slotArgs, arrayOf(ch.args[1:]).value())
+		}
+		q.applyOptions(ch.options)
+		return p.inUnit(u, q.state())
 	})
 }
 
@@ -176,9 +176,9 @@ func (p *execPath) shellCommand(c command) result {
 		ch.code, ch.args = code, c.args[call.Script-1:]
 		return p.spawn(c, ch)
 	}
-	ch.args = append([]field{{value: sym.Lit(c.name)}}, command{name: "sh", args: c.args}.operands()...)
-	if call.Script > 0 {
-		ch.args = ch.args[1:]
+	ch.args = command{name: "sh", args: c.args}.operands()
+	if call.Script == 0 {
+		ch.args = slices.Insert(ch.args, 0, field{value: sym.Lit(c.name)})
 	}
 	return p.spawnOnStdin(c, ch)
 }
@@ -188,7 +188,9 @@ func (p *execPath) spawnOnStdin(c command, ch child) result {
 		return p.external(c)
 	}
 	ch.code = p.stdinCode(c)
-	return p.within(func(s *scope) { s.stdin = nil }, func() result { return p.spawn(c, ch) })
+	defer p.restoreScope(p.scope)
+	p.stdin = nil
+	return p.spawn(c, ch)
 }
 
 // remoteShell runs the code given to su, ssh or at. Shared trees have the same
@@ -245,17 +247,17 @@ func (p *execPath) xargs(c command, call wrapper.Call, words []field) result {
 		return p.succeed()
 	}
 	template := words[call.Start:]
-	return p.within(func(s *scope) { s.stdin = nil }, func() result {
-		if call.Replace == "" {
-			all := slices.Concat(template, items)
-			return p.run(c, all, all, false)
-		}
-		st := p.state()
-		for _, item := range items {
-			st = p.forEach(c, st, template, call.Replace, item.value)
-		}
-		return result{st, st}
-	})
+	defer p.restoreScope(p.scope)
+	p.stdin = nil
+	if call.Replace == "" {
+		all := slices.Concat(template, items)
+		return p.run(c, all, all, false)
+	}
+	st := p.state()
+	for _, item := range items {
+		st = p.forEach(c, st, template, call.Replace, item.value)
+	}
+	return result{st, st}
 }
 
 // forEach runs a command with a name in place of a token, as xargs -I and find -exec
@@ -264,8 +266,8 @@ func (in *interpreter) forEach(c command, st *state, template []field, token str
 	if in.depth >= maxCallDepth {
 		return st
 	}
+	defer in.restoreScope(in.scope)
 	in.depth++
-	defer func() { in.depth-- }()
 	for round := 0; round < 1 || round < rounds && standsForMany(name); round++ {
 		words, one := slices.Clone(template), name.NextMember()
 		for i, f := range words {

@@ -31,7 +31,9 @@ func (p *execPath) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quo
 		// What a variable holds is tested through ${!name} far more often than it is used.
 		name = p.text(p.scalar(name))
 		if !syntax.ValidName(name) {
-			return append(out, segment{value: p.maybeEmpty(p.sourceText(pe), p.at(pe.Pos())), quoted: q != shellword.Unquoted, name: p.sourceText(pe)})
+			label := p.sourceText(pe)
+			v := sym.OneOf(anyString(label), emptyValue(p.at(pe.Pos()), "nothing checks it"))
+			return append(out, segment{value: v, quoted: q != shellword.Unquoted, name: label})
 		}
 	}
 	v := p.lookup(name, pe)
@@ -40,17 +42,14 @@ func (p *execPath) parameter(out []segment, pe *syntax.ParamExp, q shellword.Quo
 		v = emptyValue(-1, "it has no value here")
 	}
 	v = v.Named("$" + name)
+	own := segment{value: v, quoted: q != shellword.Unquoted, name: "$" + name}
 	if shellword.IsConditional(pe) {
-		return p.fallback(out, pe, segment{value: v, quoted: q != shellword.Unquoted, name: "$" + name}, q)
+		return p.fallback(out, pe, own, q)
 	}
 	if v.MayBeUnset() && p.option("nounset") && isUnset(p.Resolve(v), name) {
 		p.abort()
 	}
-	return append(out, segment{value: p.edit(v, pe), quoted: q != shellword.Unquoted, name: "$" + name})
-}
-
-func (p *execPath) maybeEmpty(label string, at int) sym.Value {
-	return sym.OneOf(anyString(label), emptyValue(at, "nothing checks it"))
+	return append(out, segment{value: p.edit(v, pe), quoted: own.quoted, name: own.name})
 }
 
 func isUnset(v sym.Value, name string) bool {
@@ -282,7 +281,7 @@ func (p *execPath) pattern(w *syntax.Word) (glob string, v sym.Value) {
 		seg.value = p.Resolve(seg.value)
 		v = append(v, seg.value...)
 		if seg.quoted {
-			glob += asPattern(seg.value, func(text string) string { return shellword.QuotePattern(text, inBracket) })
+			glob += seg.value.Glob(func(text string) string { return shellword.QuotePattern(text, inBracket) })
 		} else {
 			text := seg.value.Flat()
 			glob, inBracket = glob+text, inBracket || strings.Contains(text, "[")
@@ -296,15 +295,15 @@ func (p *execPath) trim(v sym.Value, pe *syntax.ParamExp, spelling string) sym.V
 	glob, literal := p.pattern(pe.Exp.Word)
 	flat, op := v.Flat(), pe.Exp.Op
 	suffix := op == syntax.RemSmallSuffix || op == syntax.RemLargeSuffix
-	re := p.compile(glob)
-	if re == nil {
+	matches := p.compile(glob)
+	if matches == nil {
 		if n := literal.Len(); !suffix && n <= len(flat) && v.Slice(0, n).Identity() == literal.Identity() {
 			return v.Slice(n, len(flat))
 		}
 		return p.derived(v, spelling)
 	}
 	p.spend(len(flat))
-	if from, to, ok := shellword.Trim(flat, op, false, re.Match); ok {
+	if from, to, ok := shellword.Trim(flat, op, false, matches); ok {
 		return v.Slice(from, to)
 	}
 	parts := v.Fields("/")
@@ -369,8 +368,8 @@ func (p *execPath) replace(v sym.Value, repl *syntax.Replace, spelling string) s
 	if atStart || atEnd {
 		glob = glob[1:]
 	}
-	re := p.compile(glob)
-	if re == nil || !p.spend(len(flat)*len(flat)/16) {
+	matches := p.compile(glob)
+	if matches == nil || !p.spend(len(flat)*len(flat)/16) {
 		return p.derived(v, spelling)
 	}
 	var out sym.Value
@@ -382,7 +381,7 @@ func (p *execPath) replace(v sym.Value, repl *syntax.Replace, spelling string) s
 			break
 		}
 		for to := len(flat); to >= from && (to == len(flat) || !atEnd); to-- {
-			if (to > from || anchored) && re.Match(flat[from:to]) {
+			if (to > from || anchored) && matches(flat[from:to]) {
 				out = sym.Concat(out, v.Slice(done, from), with)
 				done, from, replaced = to, max(from, to-1), true
 				break
@@ -391,7 +390,7 @@ func (p *execPath) replace(v sym.Value, repl *syntax.Replace, spelling string) s
 	}
 	if !replaced && v.SoleSymbol() != nil {
 		traits := p.traitsOf(v, spelling)
-		traits.Spaces = traits.Spaces && (!repl.All || !re.Match(" "))
+		traits.Spaces = traits.Spaces && (!repl.All || !matches(" "))
 		return p.unknown(spelling+" of "+v.Identity(), traits)
 	}
 	return append(out, v.Slice(done, len(flat))...)

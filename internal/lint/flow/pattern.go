@@ -90,16 +90,6 @@ func extendedGlob(glob *syntax.ExtGlob) segment {
 	return segment{value: sym.OneOf(values...), quoted: true}
 }
 
-// asPattern spells a field as the pattern that it was written as.
-func asPattern(v sym.Value, escape func(string) string) string {
-	return v.Render(func(s *sym.Symbol) string {
-		if s.Pattern != "" {
-			return s.Pattern
-		}
-		return sym.Hole
-	}, escape)
-}
-
 func quotePattern(text string) string { return shellword.QuotePattern(text, false) }
 
 // parentMatch returns the path that a field yields when one of its patterns matches "..", or nil.
@@ -112,11 +102,11 @@ func (p *execPath) parentMatch(f field, patterns sym.Value) sym.Value {
 	}
 	parts := f.value.Fields("/")
 	for i, part := range parts {
-		text := asPattern(part, quotePattern)
+		text := part.Glob(quotePattern)
 		if !strings.HasPrefix(text, ".") || !slices.ContainsFunc(part, func(piece sym.Piece) bool { return piece.Sym != nil && slices.Contains(patterns, piece) }) {
 			continue
 		}
-		if re := p.compile(text); re != nil && re.Match("..") {
+		if matches := p.compile(text); matches != nil && matches("..") {
 			parts[i] = sym.Concat(sym.Mark(sym.Parent, sym.Cause{Name: text, At: f.at}), sym.Lit(".."))
 			parent := parts[0]
 			for _, part := range parts[1:] {
@@ -129,7 +119,7 @@ func (p *execPath) parentMatch(f field, patterns sym.Value) sym.Value {
 }
 
 // compile returns a compiled shell pattern, or nil if it cannot be matched.
-func (in *interpreter) compile(glob string) *shellword.Pattern {
+func (in *interpreter) compile(glob string) shellword.Pattern {
 	compiled, seen := in.patterns[glob]
 	if !seen && isCompilable(glob) {
 		in.spend(20 + len(glob))
@@ -215,14 +205,14 @@ func (p *execPath) decideMatch(subject sym.Value, w *syntax.Word) bool {
 		return p.decideEqual(subject, literal)
 	}
 	flat, known := subject.Known()
-	re := p.compile(glob)
+	matches := p.compile(glob)
 	p.spend(len(flat) / 8)
 	switch {
-	case re == nil:
+	case matches == nil:
 		return (subject.Len() > 0 || strings.Trim(glob, "*") == "") && p.decide(subject.Identity()+" ~ "+literal.Identity())
 	case known:
-		return re.Match(flat)
-	case !strings.ContainsAny(plain, "?[(") && re.Match(flat):
+		return matches(flat)
+	case !strings.ContainsAny(plain, "?[(") && matches(flat):
 		return true
 	case cannotMatch(flat, glob):
 		return false
@@ -231,7 +221,7 @@ func (p *execPath) decideMatch(subject sym.Value, w *syntax.Word) bool {
 		return p.decideIs(s, shape)
 	}
 	matched := p.decide(subject.Identity() + " ~ " + glob)
-	if !matched && re.Match(withSpace(subject)) {
+	if !matched && matches(withSpace(subject)) {
 		p.learnSpaceless(subject)
 	}
 	return matched

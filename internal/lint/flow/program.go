@@ -136,10 +136,9 @@ func (p *execPath) dirname(c command) result {
 		return p.printLine(trimmed.Slice(0, slash))
 	case v.IsAbsolute():
 		return p.printLine(v.Slice(0, 1))
-	}
-	if v.Len() == 0 {
+	case v.Len() == 0:
 		why := emptyName(v) + " may be empty, and dirname then gives the working directory"
-		return p.printLine(sym.Concat(sym.Lit("."), sym.Mark(sym.WrongDir, sym.Cause{Name: emptyName(v), At: c.at, Why: why, Certain: true})))
+		return p.printLine(wrongDir(sym.Lit("."), sym.Cause{Name: emptyName(v), At: c.at, Why: why, Certain: true}))
 	}
 	return p.printLine(sym.Lit("."))
 }

@@ -86,6 +86,8 @@ func (in *interpreter) restore(r result, from *state, names ...string) result {
 	})
 }
 
+func (r result) not() result { return result{r.fail, r.ok} }
+
 // each changes the states that are reached.
 func (r result) each(change func(*state) *state) (out result) {
 	if r.ok != nil {
@@ -238,6 +240,14 @@ func (in *interpreter) explore(st *state, step func(*execPath) result) result {
 		return in.spend(1 + p.Work + len(p.Facts)/64)
 	})
 	return in.joinResults(results...)
+}
+
+// apply is explore for a step that has no status.
+func (in *interpreter) apply(st *state, step func(*execPath)) *state {
+	return in.explore(st, func(p *execPath) result {
+		step(p)
+		return p.succeed()
+	}).ok
 }
 
 // exploreSeparately explores from here for the sake of what gets reported, and leaves p as it is.

@@ -51,19 +51,18 @@ func (in *interpreter) subshell(st *state, body func(*state) result) result {
 		inner = in.rebind(inner, slotTrap+kind, nil)
 	}
 	sh := &shell{outermost: in.shell == nil}
+	defer in.restoreScope(in.scope)
 	// A return inside a subshell ends only that, and its locals die with it.
-	change := func(s *scope) { s.shell, s.loop, s.call = sh, nil, s.call.inSubshell() }
-	return in.within(change, func() result {
-		in.exit(body(inner))
-		in.runTraps(sh)
-		outside := make([]result, len(sh.exits))
-		for i, exit := range sh.exits {
-			outside[i] = exit.each(func(end *state) *state {
-				return in.rebind(&state{st.vars, end.facts}, slotOutput, in.peek(end, slotOutput))
-			})
-		}
-		return in.joinResults(outside...)
-	})
+	in.shell, in.loop, in.call = sh, nil, in.call.inSubshell()
+	in.exit(body(inner))
+	in.runTraps(sh)
+	outside := make([]result, len(sh.exits))
+	for i, exit := range sh.exits {
+		outside[i] = exit.each(func(end *state) *state {
+			return in.rebind(&state{st.vars, end.facts}, slotOutput, in.peek(end, slotOutput))
+		})
+	}
+	return in.joinResults(outside...)
 }
 
 // parenthesised runs ( ... ). One that ends in a cd, while the script is still where
@@ -81,7 +80,7 @@ func (in *interpreter) parenthesised(cmd *syntax.Subshell, st *state) result {
 	if call, ok := last.(*syntax.CallExpr); !ok || len(call.Args) == 0 || call.Args[0].Lit() != "cd" {
 		return r
 	}
-	dir = sym.Concat(dir, sym.Mark(sym.WrongDir, sym.Cause{At: in.at(last.Pos()), Why: "a cd in parentheses ends with them", Unlikely: true}))
+	dir = wrongDir(dir, sym.Cause{At: in.at(last.Pos()), Why: "a cd in parentheses ends with them", Unlikely: true})
 	return r.each(func(st *state) *state { return in.rebind(st, "PWD", &dir) })
 }
 
@@ -98,9 +97,9 @@ func (p *execPath) capture(stmts []*syntax.Stmt, substitution bool) result {
 	if substitution && p.dialect == "bash" && !p.hasAny(st, slotOption+"inherit_errexit", slotOption+"posix") {
 		st = p.rebind(st, slotOption+"errexit", nil)
 	}
-	return p.within(func(s *scope) { s.captured = true }, func() result {
-		return p.subshell(st, func(st *state) result { return p.list(stmts, st) })
-	})
+	defer p.restoreScope(p.scope)
+	p.captured = true
+	return p.subshell(st, func(st *state) result { return p.list(stmts, st) })
 }
 
 // An outcome is one way in which captured statements can end.
@@ -146,10 +145,10 @@ func (p *execPath) substitute(cs *syntax.CmdSubst, spelling string) sym.Value {
 	o := p.outcome(cs.Stmts, true)
 	p.substitutionFailed = o.failed
 	v := p.Resolve(o.output).TrimRight("\n")
-	if !lacksCause(v) {
+	switch {
+	case !lacksCause(v):
 		return v
-	}
-	if o.failed {
+	case o.failed:
 		return emptyValue(p.at(cs.Pos()), spelling+" may fail, and nothing stops the script then")
 	}
 	return emptyValue(p.at(cs.Pos()), spelling+" may print nothing")
@@ -157,22 +156,19 @@ func (p *execPath) substitute(cs *syntax.CmdSubst, spelling string) sym.Value {
 
 // pipe runs both sides of a pipe, each in a subshell.
 func (in *interpreter) pipe(cmd *syntax.BinaryCmd, st *state) result {
-	start := in.newPath(st, nil)
-	left := start.capture([]*syntax.Stmt{cmd.X}, false)
+	left := in.newPath(st, nil).capture([]*syntax.Stmt{cmd.X}, false)
 	right := func(from *state) result {
 		if from == nil {
 			return result{}
 		}
-		stdin := stream(in.newPath(from, nil).get(slotOutput))
+		defer in.restoreScope(in.scope)
+		in.stdin, in.stdinIn = stream(in.newPath(from, nil).get(slotOutput)), nil
+		in.stdinFrom, in.stdinTo = in.at(cmd.X.Pos()), max(in.redirectionsEnd(cmd.X), in.at(cmd.OpPos))
 		from = in.rebind(from, slotOutput, in.peek(st, slotOutput))
-		return in.within(func(s *scope) {
-			s.stdin, s.stdinIn, s.stdinFrom, s.stdinTo = stdin, nil, in.at(cmd.X.Pos()), max(in.redirectionsEnd(cmd.X), in.at(cmd.OpPos))
-		}, func() result {
-			if in.dialect == "zsh" || in.dialect == "ksh" || in.optionAlwaysOn(from, "lastpipe") {
-				return in.stmt(cmd.Y, from)
-			}
-			return in.subshell(from, func(st *state) result { return in.stmt(cmd.Y, st) })
-		})
+		if in.dialect == "zsh" || in.dialect == "ksh" || in.optionAlwaysOn(from, "lastpipe") {
+			return in.stmt(cmd.Y, from)
+		}
+		return in.subshell(from, func(st *state) result { return in.stmt(cmd.Y, st) })
 	}
 	if !in.optionAlwaysOn(st, "pipefail") {
 		return right(in.merge(left))
@@ -240,14 +236,12 @@ func (p *execPath) noteInterruptPoint() {
 
 // runTraps runs the traps of a shell that has ended, in all the states that they may find.
 func (in *interpreter) runTraps(sh *shell) {
-	last := &shell{outermost: true}
-	in.within(func(s *scope) { s.shell, s.tested = last, false }, func() result {
-		fire := func(kind string, states []*state) *state {
-			states = slices.DeleteFunc(slices.Clone(states), func(st *state) bool { return !in.hasAny(st, slotTrap+kind) })
-			return in.explore(in.join(states...), func(p *execPath) result { return result{ok: p.runTrap(kind)} }).ok
-		}
-		fire(onSignal, sh.interrupted)
-		fire(onExit, slices.Concat(sh.trapped, last.trapped, sh.interrupted))
-		return result{}
-	})
+	defer in.restoreScope(in.scope)
+	in.shell, in.tested = &shell{outermost: true}, false
+	fire := func(kind string, states []*state) {
+		states = slices.DeleteFunc(slices.Clone(states), func(st *state) bool { return !in.hasAny(st, slotTrap+kind) })
+		in.explore(in.join(states...), func(p *execPath) result { return result{ok: p.runTrap(kind)} })
+	}
+	fire(onSignal, sh.interrupted)
+	fire(onExit, slices.Concat(sh.trapped, in.shell.trapped, sh.interrupted))
 }

@@ -28,7 +28,7 @@ func (e *Extract) crontab(text string) {
 		job, ok := afterSchedule(l)
 		switch {
 		case !ok:
-		case !isBourne(shell):
+		case !wrapper.IsShell(shell):
 			e.skip(job.offset, shell)
 		default:
 			b := builder{Extract: e}
@@ -81,7 +81,7 @@ func afterSchedule(l line) (line, bool) {
 // in a file says which kind it is, so a first word that is no command we know is dropped.
 func withoutUser(job line) line {
 	word, rest := job.word()
-	startsCommand := isBourne(word) || wrapper.Skip([]string{word}).Wrappers != nil || syntax.IsKeyword(word)
+	startsCommand := wrapper.IsShell(word) || wrapper.Skip([]string{word}).Wrappers != nil || syntax.IsKeyword(word)
 	isCommand := startsCommand || slices.Contains([]string{"cd", "echo", "eval", "export", "find", "logger", "ls", "mkdir", "mv", "printf", "rm", "set", "shred", "source", "ssh", "su", "test"}, word)
 	next, _ := rest.word()
 	isAccount := syntax.ValidName(strings.NewReplacer("-", "_", ".", "_").Replace(word)) && word[0] != '.'

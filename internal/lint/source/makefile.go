@@ -8,6 +8,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/lint/flow"
+	"github.com/rmguard/rmguard/internal/shell/wrapper"
 )
 
 // A makefile is what its recipes need to know of a Makefile.
@@ -26,11 +27,11 @@ func (e *Extract) makefile(text string) {
 	m := readMakefile(text)
 	shell := "sh"
 	for word := range strings.FieldsSeq(m.values["SHELL"]) {
-		if name := path.Base(strings.TrimSuffix(word, ")")); isBourne(name) || isOtherShell(name) {
+		if name := path.Base(strings.TrimSuffix(word, ")")); wrapper.IsShell(name) || isOtherShell(name) {
 			shell = name
 		}
 	}
-	if !isBourne(shell) {
+	if !wrapper.IsShell(shell) {
 		e.skip(0, "a Makefile for "+shell)
 		return
 	}
@@ -205,7 +206,8 @@ func nextReference(text string) (plain, reference, rest string) {
 
 func (m *makefile) reference(b *builder, reference string, offset, depth int) {
 	function, argument, _ := strings.Cut(reference, " ")
-	value := m.values[reference]
+	callee, _, _ := strings.Cut(argument, ",")
+	value, body := m.values[reference], m.values[strings.TrimSpace(callee)]
 	switch {
 	case reference == "$":
 		b.insert("$", offset)
@@ -223,26 +225,20 @@ func (m *makefile) reference(b *builder, reference string, offset, depth int) {
 		b.insert(")", offset)
 	case slices.Contains([]string{"wildcard", "strip", "abspath", "realpath", "sort"}, function):
 		m.expand(b, argument, offset, depth)
-	case function == "call" && m.callable(argument):
-		m.expand(b, m.callBody(argument), offset, depth)
+	case function == "call" && body != "" && len(body)*len(argument) < 64*maxMakeValue:
+		m.expand(b, callBody(body, argument), offset, depth)
 	default:
 		b.variable(makeValue, offset)
 	}
 }
 
-func (m *makefile) callable(arguments string) bool {
-	name, _, _ := strings.Cut(arguments, ",")
-	body := m.values[strings.TrimSpace(name)]
-	return body != "" && len(body)*len(arguments) < 64*maxMakeValue
-}
-
 // callBody returns the body of $(call name,a,b) with its arguments put in.
-func (m *makefile) callBody(arguments string) string {
+func callBody(body, arguments string) string {
 	args := strings.Split(arguments, ",")
 	var pairs []string
 	for i, arg := range args[1:min(len(args), 10)] {
 		n := string(rune('1' + i))
 		pairs = append(pairs, "$$", "$$", "$("+n+")", arg, "${"+n+"}", arg, "$"+n, arg)
 	}
-	return strings.NewReplacer(pairs...).Replace(m.values[strings.TrimSpace(args[0])])
+	return strings.NewReplacer(pairs...).Replace(body)
 }

@@ -31,7 +31,7 @@ type pipeline struct {
 }
 
 func (e *Extract) pipeline(language, text string) {
-	p := pipeline{e, asUTF8(text), shellsyntax.NewSource(text)}
+	p := pipeline{e, string(shellsyntax.MaskInvalidUTF8(text, '_')), shellsyntax.NewSource(text)}
 	for decoder := yaml.NewDecoder(strings.NewReader(p.text)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -41,7 +41,7 @@ func (e *Extract) pipeline(language, text string) {
 		case err != nil:
 			line := 1
 			_, _ = fmt.Sscanf(err.Error(), "yaml: line %d", &line) // not every error names a line
-			e.Gaps = append(e.Gaps, Gap{p.source.Offset(line, 1), rule.ParseError, strings.TrimPrefix(err.Error(), "yaml: "), "Correct the YAML."})
+			e.Gaps = append(e.Gaps, flow.Gap(p.source.Offset(line, 1), rule.ParseError, strings.TrimPrefix(err.Error(), "yaml: "), "Correct the YAML."))
 			return
 		case len(document.Content) == 0:
 		case language == github:
@@ -50,20 +50,6 @@ func (e *Extract) pipeline(language, text string) {
 			p.gitlab(document.Content[0])
 		}
 	}
-}
-
-// asUTF8 replaces each byte that a YAML parser would reject, so that no offset moves.
-func asUTF8(text string) string {
-	if utf8.ValidString(text) {
-		return text
-	}
-	clean := []byte(text)
-	for i, r := range text {
-		if r == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)) {
-			clean[i] = '_'
-		}
-	}
-	return string(clean)
 }
 
 func isKind(node *yaml.Node, kind yaml.Kind) bool { return node != nil && node.Kind == kind }
@@ -189,17 +175,11 @@ func (p pipeline) step(root, job, step *yaml.Node) {
 		return cmp.Or(p.get(step, key), p.get(job, "defaults", "run", key), p.get(root, "defaults", "run", key), &yaml.Node{}).Value
 	}
 	shell := option("shell")
-	switch runner := p.get(job, "runs-on"); {
-	case shell == "" && runner != nil && strings.HasPrefix(runner.Value, "windows"):
+	if runner := p.get(job, "runs-on"); shell == "" && runner != nil && strings.HasPrefix(runner.Value, "windows") {
 		shell = "pwsh"
-	case shell == "":
-		shell = "bash -e"
-	case shell == "bash":
-		shell = "bash -e -o pipefail"
-	case shell == "sh":
-		shell = "sh -e"
 	}
-	words := append(strings.Fields(shell), "{0}")
+	shorthands := map[string]string{"": "bash -e", "bash": "bash -e -o pipefail", "sh": "sh -e"}
+	words := append(strings.Fields(cmp.Or(shorthands[shell], shell)), "{0}")
 	call, ok := wrapper.ShellOf(words)
 	if !ok {
 		p.skip(p.start(run), words[0])

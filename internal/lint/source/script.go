@@ -42,24 +42,17 @@ func (s Script) Offset(offset int) int {
 	return a.file + max(min(offset-a.code, a.length), 0)
 }
 
-// A Gap is a part of a file that cannot be checked.
-type Gap struct {
-	Offset       int
-	Rule         rule.Name
-	Message, Fix string
-}
-
 // An Extract is what a file holds.
 type Extract struct {
 	Scripts []Script
-	Gaps    []Gap
+	Gaps    []flow.Flaw // the parts that cannot be checked
 	size    int
 }
 
 // spend counts work, and reports whether there may be more.
 func (e *Extract) spend(bytes int) bool {
 	if e.size < maxExtracted && e.size+bytes >= maxExtracted {
-		e.Gaps = append(e.Gaps, Gap{0, rule.TooComplex, "its variables or aliases expand to more than 8 MiB of code", "Split the file."})
+		e.Gaps = append(e.Gaps, flow.Gap(0, rule.TooComplex, "its variables or aliases expand to more than 8 MiB of code", "Split the file."))
 	}
 	e.size += bytes
 	return e.size < maxExtracted

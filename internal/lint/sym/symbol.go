@@ -129,10 +129,8 @@ func (s *Symbol) Case(v Value) (int, bool) {
 	if s.alternatives == nil {
 		s.alternatives = []Alternative{{}}
 	}
-	for i, a := range s.alternatives[1:] {
-		if a.Value.Equal(v) {
-			return i + 1, true
-		}
+	if i := slices.IndexFunc(s.alternatives[1:], func(a Alternative) bool { return a.Value.Equal(v) }); i >= 0 {
+		return i + 1, true
 	}
 	if len(s.alternatives) == MaxAlternatives {
 		return 0, false
@@ -199,7 +197,7 @@ func (v Value) Bounded(facts Facts) (bounded Value, work int) {
 		r := Resolver{Trail: t, Facts: facts}
 		switch w := r.Resolve(v); {
 		case r.Impossible:
-		case w.tooLong() || w.IsForgotten():
+		case w.tooLong() || w.From(Forgotten):
 			lost = true
 		case !slices.ContainsFunc(values, w.Equal):
 			values = append(values, w)
@@ -257,8 +255,5 @@ func (v Value) members() (members []Value) {
 }
 
 func forgotten() Value { return New(Traits{Origin: Forgotten, Label: "..."}) }
-
-// IsForgotten reports whether a resolved value stands for some that were dropped.
-func (v Value) IsForgotten() bool { return v.From(Forgotten) }
 
 func (v Value) tooLong() bool { return len(v) > maxPieces || v.Len() > maxLength }

@@ -7,6 +7,7 @@
 package sym
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,6 +100,11 @@ func (v Value) Render(symbol func(*Symbol) string, escape func(string) string) s
 		}
 	}
 	return b.String()
+}
+
+// Glob spells the value as the pattern that it was written as, with a Hole for each other unknown part.
+func (v Value) Glob(escape func(string) string) string {
+	return v.Render(func(s *Symbol) string { return cmp.Or(s.Pattern, Hole) }, escape)
 }
 
 // Known returns the text, and whether that is all there is to the value.

@@ -17,47 +17,39 @@ type Grammar struct {
 	Exact   bool // long options cannot be shortened
 }
 
-// valueOptions lists those options of a program that take a value, as far as callers need them.
-func valueOptions(name string) string {
-	switch name {
-	case "rsync":
-		return "e: f: B: T: M: rsh: filter: exclude: include: exclude-from: include-from: files-from: rsync-path: log-file: " +
-			"backup-dir: suffix: link-dest: compare-dest: copy-dest: temp-dir: partial-dir: bwlimit: chmod: chown: timeout: port: " +
-			"password-file: max-size: min-size: max-delete: out-format:"
-	case "git clean":
-		return "e: exclude:"
-	case "shred":
-		return "n: s: iterations: size: random-source:"
-	case "mv", "gmv", "ln":
-		return "S: t: suffix: target-directory:"
-	case "mkdir", "install":
-		return "g: m: o:"
-	case "mktemp":
-		return "p: suffix: tmpdir::"
-	case "basename":
-		return "s:"
-	case "ls":
-		return "I:"
-	case "date":
-		return "d: I:: date:"
-	case "grep", "egrep", "fgrep":
-		return "A: B: C: f: m:"
-	case "head", "tail", "shuf":
-		return "c: n:"
-	case "sort":
-		return "k: t:"
-	case "su":
-		return "c: G: g: s: command:"
-	case "ssh":
-		return "B: b: c: D: E: e: F: I: i: J: L: l: m: O: o: p: Q: R: S: W: w:"
-	case "sh":
-		return "o: O:"
-	case "read":
-		return "a: d: i: n: N: p: t: u:"
-	case "mapfile", "readarray":
-		return "C: c: d: n: O: s: u:"
+// valueOptions lists those options of some programs that take a value, as far as callers need them.
+var valueOptions = []struct {
+	programs []string
+	options  string
+}{
+	{[]string{"rsync"}, "e: f: B: T: M: rsh: filter: exclude: include: exclude-from: include-from: files-from: rsync-path: log-file: " +
+		"backup-dir: suffix: link-dest: compare-dest: copy-dest: temp-dir: partial-dir: bwlimit: chmod: chown: timeout: port: " +
+		"password-file: max-size: min-size: max-delete: out-format:"},
+	{[]string{"git clean"}, "e: exclude:"},
+	{[]string{"shred"}, "n: s: iterations: size: random-source:"},
+	{[]string{"mv", "gmv", "ln"}, "S: t: suffix: target-directory:"},
+	{[]string{"mkdir", "install"}, "g: m: o:"},
+	{[]string{"mktemp"}, "p: suffix: tmpdir::"},
+	{[]string{"basename"}, "s:"},
+	{[]string{"ls"}, "I:"},
+	{[]string{"date"}, "d: I:: date:"},
+	{[]string{"grep", "egrep", "fgrep"}, "A: B: C: f: m:"},
+	{[]string{"head", "tail", "shuf"}, "c: n:"},
+	{[]string{"sort"}, "k: t:"},
+	{[]string{"su"}, "c: G: g: s: command:"},
+	{[]string{"ssh"}, "B: b: c: D: E: e: F: I: i: J: L: l: m: O: o: p: Q: R: S: W: w:"},
+	{[]string{"sh"}, "o: O:"},
+	{[]string{"read"}, "a: d: i: n: N: p: t: u:"},
+	{[]string{"mapfile", "readarray"}, "C: c: d: n: O: s: u:"},
+}
+
+func grammarOf(name string) Grammar {
+	for _, row := range valueOptions {
+		if slices.Contains(row.programs, name) {
+			return Grammar{Options: strings.Fields(row.options), Exact: name == "rsync"}
+		}
 	}
-	return ""
+	return Grammar{}
 }
 
 // find returns the entry for an option. A long one may be any unambiguous prefix, as for getopt_long.
@@ -139,7 +131,7 @@ type Args struct {
 
 // Parse reads the arguments of the named program as GNU's programs do: options may follow operands, up to a "--".
 func Parse(name string, words []string) (a Args) {
-	g, ended := Grammar{Options: strings.Fields(valueOptions(name)), Exact: name == "rsync"}, false
+	g, ended := grammarOf(name), false
 	for i, next := 0, 0; i < len(words); i = next {
 		next = i + 1
 		switch {

@@ -40,8 +40,7 @@ func Parse(script []byte) (*File, error) {
 	if len(script) > MaxSize {
 		return nil, tooLarge()
 	}
-	text := []byte(Decode(script))
-	return parse(text, mask(text, false))
+	return parse(Decode(script), false)
 }
 
 // ParseLine reads a command line as a shell would: a carriage return is part of
@@ -50,12 +49,14 @@ func ParseLine(line string) (*File, error) {
 	if len(line) > MaxSize {
 		return nil, tooLarge()
 	}
-	text := []byte(line)
-	return parse(text, mask(text, true))
+	return parse(line, true)
 }
 
-func parse(text, masked []byte) (*File, error) {
-	file := &File{Source: NewSource(string(text))}
+func parse(text string, keepReturns bool) (*File, error) {
+	file, masked := &File{Source: NewSource(text)}, MaskInvalidUTF8(text, placeholder)
+	if keepReturns { // the parser would drop them
+		masked = bytes.ReplaceAll(masked, []byte{'\r'}, []byte{placeholder})
+	}
 	tree, err := parseAs(syntax.LangBash, masked)
 	if err != nil && !errors.As(err, new(*tooDeep)) {
 		// If both fail, bash's complaint is the more likely to help.
@@ -98,19 +99,12 @@ func parseAs(lang syntax.LangVariant, code []byte) (tree *syntax.File, err error
 }
 
 func (s *Source) describe(err error) *Error {
-	var (
-		deep    *tooDeep
-		invalid syntax.ParseError
-		foreign syntax.LangError
-		offset  int
-	)
-	e := &Error{Message: err.Error()}
-	switch {
-	case errors.As(err, &deep):
+	e, offset := &Error{Message: err.Error()}, 0
+	if deep, ok := errors.AsType[*tooDeep](err); ok {
 		offset, e.Limit = deep.offset, true
-	case errors.As(err, &invalid):
+	} else if invalid, ok := errors.AsType[syntax.ParseError](err); ok {
 		offset, e.Message = int(invalid.Pos.Offset()), invalid.Text
-	case errors.As(err, &foreign):
+	} else if foreign, ok := errors.AsType[syntax.LangError](err); ok {
 		offset, e.Message = int(foreign.Pos.Offset()), "not bash or sh syntax: "+foreign.Feature
 	}
 	e.Line, e.Column = s.Locate(offset)
@@ -191,4 +185,32 @@ func checkDepth(tree *syntax.File) (err error) {
 		return true
 	})
 	return err
+}
+
+// A Term is one test in [[ ]], or a group in parentheses.
+type Term struct {
+	Expr    syntax.TestExpr
+	Negated bool
+}
+
+// Alternatives groups the inside of [[ ]] as bash does: it holds if all the terms of
+// one alternative hold. The parser's tree gives !, && and || no precedence, so that a !
+// in it covers all that follows.
+func Alternatives(expr syntax.TestExpr) [][]Term {
+	return addTerms([][]Term{nil}, expr, false)
+}
+
+func addTerms(all [][]Term, expr syntax.TestExpr, negated bool) [][]Term {
+	if not, ok := expr.(*syntax.UnaryTest); ok && not.Op == syntax.TsNot {
+		return addTerms(all, not.X, !negated)
+	}
+	if pair, ok := expr.(*syntax.BinaryTest); ok && (pair.Op == syntax.AndTest || pair.Op == syntax.OrTest) {
+		all = addTerms(all, pair.X, negated)
+		if pair.Op == syntax.OrTest {
+			all = append(all, nil)
+		}
+		return addTerms(all, pair.Y, false)
+	}
+	all[len(all)-1] = append(all[len(all)-1], Term{expr, negated})
+	return all
 }

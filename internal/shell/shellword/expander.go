@@ -10,8 +10,10 @@
 package shellword
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/pattern"
@@ -69,29 +71,25 @@ type Expander struct {
 
 // unsupported gives up on a construct, which what names.
 func (x *Expander) unsupported(what string) {
-	if x.Err == nil {
-		x.Err = errors.New(what + " is not followed")
-	}
+	x.Err = cmp.Or(x.Err, errors.New(what+" is not followed"))
 }
 
 func (x *Expander) opaque(why string) string {
-	if x.Unknown == "" {
-		x.Unknown = why
-	}
+	x.Unknown = cmp.Or(x.Unknown, why)
 	return Opaque
 }
 
 // spend reports whether the work may go on.
 func (x *Expander) spend(words, entries, bytes int) bool {
-	b := x.Work
-	b.words, b.entries, b.bytes = b.words+words, b.entries+entries, b.bytes+bytes
+	w := x.Work
+	w.words, w.entries, w.bytes = w.words+words, w.entries+entries, w.bytes+bytes
 	switch {
 	case x.Err != nil:
-	case b.words > MaxWords:
+	case w.words > MaxWords:
 		x.Err = fmt.Errorf("it expands past the limit of %s words", text.Count(MaxWords))
-	case b.entries > MaxEntries:
+	case w.entries > MaxEntries:
 		x.Err = fmt.Errorf("its globs read past the limit of %s entries", text.Count(MaxEntries))
-	case b.bytes > MaxBytes:
+	case w.bytes > MaxBytes:
 		x.Err = fmt.Errorf("it expands past the limit of %d MiB", MaxBytes>>20)
 	}
 	return x.Err == nil
@@ -241,7 +239,7 @@ func (b *builder) part(part syntax.WordPart, quoted bool) {
 	case *syntax.ParamExp:
 		b.parameter(part, quoted)
 	case *syntax.ArithmExp:
-		b.addValue(x.arithmetic(part.X), quoted)
+		b.addValue(strconv.FormatInt(x.evaluate(part.X), 10), quoted)
 	case *syntax.CmdSubst, *syntax.ProcSubst:
 		b.add(x.opaque("it needs the output of another command"), quoted)
 	default:

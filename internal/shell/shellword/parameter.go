@@ -1,6 +1,7 @@
 package shellword
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -33,15 +34,9 @@ func (b *builder) parameter(p *syntax.ParamExp, quoted bool) {
 	case IsConditional(p):
 		b.conditional(p, v, quoted)
 	case len(v.Values) == 0 && x.NoUnset:
-		x.abort()
+		x.Err = cmp.Or(x.Err, ErrAborts)
 	default:
 		b.addValue(x.edit(p, strings.Join(v.Values, "")), quoted)
-	}
-}
-
-func (x *Expander) abort() {
-	if x.Err == nil {
-		x.Err = ErrAborts
 	}
 }
 
@@ -77,10 +72,10 @@ func (b *builder) list(values []string, all string, quoted bool) {
 	joins := !b.splits || quoted && all == "*"
 	ifs := b.x.Get("IFS")
 	otherIFS := ifs.Unknown || len(ifs.Values) > 0 && !strings.HasPrefix(ifs.Values[0], " ")
-	if joins && otherIFS {
-		b.x.unsupported("joining with another IFS")
-	}
 	if joins {
+		if otherIFS {
+			b.x.unsupported("joining with another IFS")
+		}
 		b.add(strings.Join(values, " "), quoted)
 		return
 	}
@@ -111,7 +106,7 @@ func (b *builder) conditional(p *syntax.ParamExp, v Var, quoted bool) {
 	case !missing:
 		b.addValue(value, quoted)
 	case kind == '?':
-		b.x.abort()
+		b.x.Err = cmp.Or(b.x.Err, ErrAborts)
 	default:
 		inner := builder{x: b.x}
 		inner.alternative(p.Exp.Word, quoted)
@@ -187,10 +182,6 @@ func (x *Expander) replace(r *syntax.Replace, value string) string {
 		return strings.ReplaceAll(value, from.Text, to)
 	}
 	return strings.Replace(value, from.Text, to, 1)
-}
-
-func (x *Expander) arithmetic(expr syntax.ArithmExpr) string {
-	return strconv.FormatInt(x.evaluate(expr), 10)
 }
 
 // evaluate follows sums and products of decimal numbers. It goes no further

@@ -13,15 +13,12 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
-// A Pattern is a compiled shell pattern.
-type Pattern struct {
-	re    *regexp.Regexp
-	bytes bool
-}
+// A Pattern is a compiled shell pattern. It reports whether all of a string matches.
+type Pattern func(string) bool
 
 // CompilePattern returns nil for a pattern that is invalid or that no regular expression
 // can stand for. With bytes, the locale has one byte to a character.
-func CompilePattern(glob string, mode pattern.Mode, bytes bool) *Pattern {
+func CompilePattern(glob string, mode pattern.Mode, bytes bool) Pattern {
 	expr, err := pattern.Regexp(Runes(glob, bytes), mode|pattern.EntireString)
 	if err != nil {
 		return nil
@@ -30,11 +27,8 @@ func CompilePattern(glob string, mode pattern.Mode, bytes bool) *Pattern {
 	if err != nil {
 		return nil
 	}
-	return &Pattern{re, bytes}
+	return func(s string) bool { return re.MatchString(Runes(s, bytes)) }
 }
-
-// Match reports whether all of s matches.
-func (p *Pattern) Match(s string) bool { return p.re.MatchString(Runes(s, p.bytes)) }
 
 // QuotePattern makes text match only itself. More characters are special if a bracket may be open before it.
 func QuotePattern(text string, inBracket bool) string {
@@ -103,7 +97,7 @@ func bracketLength(s string) (n int, closed bool) {
 }
 
 // Trim returns the offsets of what ${x#y}, ${x##y}, ${x%y} or ${x%%y} leaves of a value, and whether y matched.
-func Trim(value string, op syntax.ParExpOperator, bytes bool, matches func(string) bool) (from, to int, ok bool) {
+func Trim(value string, op syntax.ParExpOperator, bytes bool, matches Pattern) (from, to int, ok bool) {
 	cuts := boundaries(value, bytes)
 	if op == syntax.RemLargePrefix || op == syntax.RemSmallSuffix {
 		slices.Reverse(cuts)
@@ -150,11 +144,11 @@ func Runes(s string, bytes bool) string {
 }
 
 // Matcher returns a test of whole strings against a pattern.
-func (x *Expander) Matcher(glob string) func(string) bool {
+func (x *Expander) Matcher(glob string) Pattern {
 	if glob == "*" {
 		return func(string) bool { return true }
 	}
-	var compiled *Pattern
+	var compiled Pattern
 	if len(glob) <= maxEdited && x.spend(1, 0, 0) {
 		compiled = CompilePattern(glob, 0, x.Bytes)
 	}
@@ -167,7 +161,7 @@ func (x *Expander) Matcher(glob string) func(string) bool {
 		if classes && strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf }) {
 			x.unsupported("a character class on a name outside ASCII")
 		}
-		return x.spend(0, 0, len(s)+len(s)*len(glob)/32) && compiled.Match(s)
+		return x.spend(0, 0, len(s)+len(s)*len(glob)/32) && compiled(s)
 	}
 }
 
@@ -250,18 +244,14 @@ func (x *Expander) list(dirs []string, name string, more bool) (paths []string) 
 		if err != nil {
 			continue
 		}
-		for {
-			entries, err := fsys.ReadBatch(fd, buf)
-			if err != nil || len(entries) == 0 || !x.spend(0, len(entries), 0) {
-				break
+		// A shell too keeps the names that it has read before an error.
+		_ = fsys.EachEntry(fd, buf, func(e fsys.Dirent) bool {
+			visible := e.Name[0] != '.' || dotted || x.DotGlob
+			if visible && matches(e.Name) && x.spend(0, 0, len(dir)+len(e.Name)) {
+				paths = append(paths, dir+e.Name)
 			}
-			for _, e := range entries {
-				visible := e.Name[0] != '.' || dotted || x.DotGlob
-				if visible && matches(e.Name) && x.spend(0, 0, len(dir)+len(e.Name)) {
-					paths = append(paths, dir+e.Name)
-				}
-			}
-		}
+			return x.spend(0, 1, 0)
+		})
 		fsys.Close(fd)
 	}
 	return paths

@@ -7,6 +7,7 @@ package wrapper
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/rmguard/rmguard/internal/shell/program"
@@ -69,19 +70,19 @@ type reader struct {
 	words []string
 }
 
-func (r *reader) take() (string, bool) {
+// next returns the word at Start, or "" at the end.
+func (r *reader) next() string {
 	if r.Start == len(r.words) {
-		return "", false
+		return ""
 	}
-	r.Start++
-	return r.words[r.Start-1], true
+	return r.words[r.Start]
 }
 
 func (r *reader) read() {
 	if r.name == "xargs" && !r.Input {
 		r.Input, r.Xargs = true, r.Start
 	}
-	r.take()
+	r.Start++
 	if r.elevates {
 		r.User, r.ClearEnv = "root", true
 	}
@@ -90,22 +91,19 @@ func (r *reader) read() {
 	if r.name == "runuser" && r.User == user {
 		r.markOpaque("no -u")
 	}
-	for range r.operands {
-		r.take()
+	r.Start = min(r.Start+r.operands, len(r.words))
+	for ; r.assigns && strings.Contains(r.next(), "="); r.Start++ {
+		r.Env = append(r.Env, r.next())
 	}
-	for r.assigns && r.Start < len(r.words) && strings.Contains(r.words[r.Start], "=") {
-		word, _ := r.take()
-		r.Env = append(r.Env, word)
-	}
-	if r.Start < len(r.words) && strings.HasPrefix(r.words[r.Start], "-") {
-		r.markOpaque(r.words[r.Start])
+	if strings.HasPrefix(r.next(), "-") {
+		r.markOpaque(r.next())
 	}
 }
 
 func (r *reader) readOptions() {
 	all := program.Grammar{Options: strings.Fields(strings.Join(r.options[:], " "))}
-	for r.Start < len(r.words) && strings.HasPrefix(r.words[r.Start], "-") {
-		word, _ := r.take()
+	for word := r.next(); strings.HasPrefix(word, "-"); word = r.next() {
+		r.Start++
 		switch {
 		case word == "--":
 			return
@@ -157,9 +155,7 @@ func (r *reader) apply(e effect, word, value string) {
 }
 
 func (r *reader) markOpaque(option string) {
-	if r.Opaque == "" {
-		r.Opaque = "what " + r.name + " does with " + strings.ReplaceAll(option, Unknown, "...") + " is not followed"
-	}
+	r.Opaque = cmp.Or(r.Opaque, "what "+r.name+" does with "+strings.ReplaceAll(option, Unknown, "...")+" is not followed")
 }
 
 // An effect is what an option means for the wrapped command.
@@ -263,4 +259,76 @@ func (g grammar) effectOf(o program.Option) effect {
 		}
 	}
 	return harmless
+}
+
+// A Shell is a call of sh, bash or a relative.
+type Shell struct {
+	// Code is the index of the word that -c runs, or 0 without -c. The word
+	// after it is $0, and the rest are $1 and on.
+	Code int
+	// Script is the index of the script's name, or 0. With neither Code nor
+	// Script the shell reads its standard input.
+	Script int
+	// Options are the options but -c, one each: "-e", "+x", "-o pipefail", "--login".
+	Options []string
+}
+
+// IsShell reports whether a command's name is that of a Bourne-like shell.
+func IsShell(name string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"}, path.Base(name))
+}
+
+// ShellOf reads words as a call of a Bourne-like shell, if they are one.
+func ShellOf(words []string) (s Shell, ok bool) {
+	if len(words) == 0 || !IsShell(words[0]) {
+		return s, false
+	}
+	i := 1
+	for i < len(words) && strings.IndexAny(words[i], "-+") == 0 {
+		if words[i] == "-" || words[i] == "--" {
+			i++
+			break
+		}
+		options, used := ShellOptions(words[i:])
+		s.Options, i = append(s.Options, options...), i+used
+	}
+	isCode := func(option string) bool { return option[1:] == "c" }
+	code := slices.ContainsFunc(s.Options, isCode)
+	stdin := slices.Contains(s.Options, "-s") || slices.Contains(s.Options, "+s")
+	s.Options = append([]string(nil), slices.DeleteFunc(s.Options, isCode)...)
+	switch {
+	case i == len(words):
+	case code:
+		s.Code = i
+	case !stdin:
+		s.Script = i
+	}
+	return s, true
+}
+
+// ShellOptions spells out the options in the first of words, as a shell and its set
+// read them: "-euo" "pipefail" gives "-e", "-u" and "-o pipefail", and uses two words.
+func ShellOptions(words []string) (options []string, used int) {
+	word, used := words[0], 1
+	add := func(option string, takesValue bool) {
+		if takesValue && used < len(words) {
+			option, used = option+" "+words[used], used+1
+		}
+		options = append(options, option)
+	}
+	if strings.HasPrefix(word, "--") {
+		add(word, word == "--rcfile" || word == "--init-file")
+		return options, used
+	}
+	for _, letter := range word[1:] {
+		add(word[:1]+string(letter), letter == 'o' || letter == 'O')
+	}
+	return options, used
+}
+
+// Installed reports whether a command's name means the system's program of that
+// name, rather than whatever someone has called so in a folder of their own.
+func Installed(name string) bool {
+	dir, _ := path.Split(name)
+	return slices.Contains([]string{"", "/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/local/bin/"}, dir)
 }
