@@ -4,12 +4,14 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/rmguard/rmguard/internal/shell/program"
+	"github.com/rmguard/rmguard/internal/shell/shellsyntax"
 	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
@@ -18,6 +20,9 @@ import (
 // builtin returns how to follow a command that changes the shell or has a known
 // status, and nil for any other.
 func (st *step) builtin() func(args []string) outcome {
+	if len(st.Args) == 0 {
+		return nil
+	}
 	switch name := st.Args[0]; name {
 	case ":", "true", "false":
 		return func([]string) outcome { return decided(st.state, name != "false") }
@@ -58,20 +63,6 @@ func assignsCount(format string) bool {
 	return slices.ContainsFunc(strings.Split(format, "%")[1:], func(rest string) bool {
 		return strings.HasPrefix(strings.TrimLeft(rest, "#'-+ .*0123456789hjlLtz"), "n")
 	})
-}
-
-// followBuiltin follows a builtin, and records it.
-func (st *step) followBuiltin(follow func([]string) outcome) outcome {
-	if f, stop := st.stopIfUnknown(true); stop {
-		return f
-	}
-	st.Env = st.state.environ()
-	f := follow(st.Args[1:])
-	if f, stop := st.stopIfUnknown(true); stop {
-		return f
-	}
-	st.record()
-	return f
 }
 
 func (st *step) giveUp(why string) outcome {
@@ -201,11 +192,11 @@ func (st *step) pushd(args []string) outcome {
 	if !namesFolder || st.state.POSIX || st.Dir == "" {
 		return st.notFollowed(args)
 	}
-	f := st.changeTo(args[0], false)
-	if f.ok != nil {
-		f.ok.stack = append(slices.Clip(st.state.stack), st.state.pwd)
+	out := st.changeTo(args[0], false)
+	if out.ok != nil {
+		out.ok.stack = append(slices.Clip(st.state.stack), st.state.pwd)
 	}
-	return f
+	return out
 }
 
 func (st *step) popd(args []string) outcome {
@@ -214,11 +205,11 @@ func (st *step) popd(args []string) outcome {
 	if len(args) > 0 || top < 0 {
 		return st.notFollowed(args)
 	}
-	f := st.changeTo(st.state.stack[top], false)
-	if f.ok != nil {
-		f.ok.stack = st.state.stack[:top]
+	out := st.changeTo(st.state.stack[top], false)
+	if out.ok != nil {
+		out.ok.stack = st.state.stack[:top]
 	}
-	return f
+	return out
 }
 
 // changeTo returns a new state on success, which the caller may still change.
@@ -305,4 +296,130 @@ func (st *step) tryFolder(folder string) (dir string, ok bool) {
 		st.fail(st.User + " may be able to enter a folder that you cannot")
 	}
 	return dir, err == nil
+}
+
+// test follows test and [. What it does not work out can go either way.
+func (st *step) test(args []string) outcome {
+	if st.Args[0] == "[" {
+		if len(args) == 0 || args[len(args)-1] != "]" {
+			return outcome{failed: st.state}
+		}
+		args = args[:len(args)-1]
+	}
+	switch {
+	case slices.Contains(args, "-v"): // it evaluates a subscript, which can run a command
+		return st.notFollowed(args)
+	case len(args) <= 1:
+		return decided(st.state, len(args) == 1 && args[0] != "")
+	case len(args) == 3 && (args[1] == "=" || args[1] == "!="):
+		return decided(st.state, (args[0] == args[2]) == (args[1] == "="))
+	case len(args) == 2:
+		return st.unary(args[0], args[1])
+	case len(args) == 3 && args[0] == "!":
+		// An unknown operator is an error, which ! does not turn into success.
+		return st.unary(args[1], args[2]).not()
+	}
+	return either(st.state)
+}
+
+func (st *step) unary(op, operand string) outcome {
+	look, holds := fsys.Follow, func(fsys.Stat) bool { return true }
+	switch op {
+	case "-n", "-z":
+		return decided(st.state, (operand == "") == (op == "-z"))
+	case "-e":
+	case "-d":
+		holds = fsys.Stat.IsDir
+	case "-f":
+		holds = fsys.Stat.IsRegular
+	case "-L", "-h":
+		look, holds = fsys.Lstat, fsys.Stat.IsLink
+	default:
+		return either(st.state)
+	}
+	switch {
+	case operand == "":
+		return outcome{failed: st.state}
+	case st.User != "" || st.Dir == "":
+		return either(st.state)
+	}
+	st.Tested = append(st.Tested, st.absolute(operand))
+	stat, err := look(st.absolute(operand))
+	return decided(st.state, err == nil && holds(stat))
+}
+
+func (sh shell) testClause(s *state, clause *syntax.TestClause) outcome {
+	if s.POSIX {
+		return sh.abandon(clause, "[[ under sh is not followed")
+	}
+	st := sh.step(s, clause)
+	out := st.condition(clause.X)
+	if st.state != s {
+		st.fail("an assignment inside [[ is not followed")
+	}
+	return st.finish(out)
+}
+
+// condition follows the inside of [[ ]].
+func (st *step) condition(expr syntax.TestExpr) outcome {
+	var all outcome
+	for _, terms := range shellsyntax.Alternatives(expr) {
+		out := st.conjunction(terms)
+		all = out.or(outcome{ok: all.ok})
+		if out.failed == nil {
+			break
+		}
+	}
+	return all
+}
+
+func (st *step) conjunction(terms []shellsyntax.Term) outcome {
+	var all outcome
+	for _, term := range terms {
+		out := st.primary(term.Expr)
+		if term.Negated {
+			out = out.not()
+		}
+		all = out.or(outcome{failed: all.failed})
+		if out.ok == nil {
+			break
+		}
+	}
+	return all
+}
+
+func (st *step) primary(expr syntax.TestExpr) outcome {
+	switch expr := expr.(type) {
+	case *syntax.Word:
+		return decided(st.state, st.expandOne(expr).Text != "")
+	case *syntax.ParenTest:
+		return st.condition(expr.X)
+	case *syntax.UnaryTest:
+		if word, ok := expr.X.(*syntax.Word); ok && expr.Op != syntax.TsVarSet {
+			return st.unary(expr.Op.String(), st.expandOne(word).Text)
+		}
+	case *syntax.BinaryTest:
+		return st.comparison(expr)
+	}
+	return st.giveUp("this test is not followed")
+}
+
+func (st *step) comparison(expr *syntax.BinaryTest) outcome {
+	left, isWord := expr.X.(*syntax.Word)
+	right, alsoWord := expr.Y.(*syntax.Word)
+	if !isWord || !alsoWord || expr.Op == syntax.TsReMatch {
+		return st.giveUp("this test is not followed")
+	}
+	subject := st.expandOne(left).Text
+	switch expr.Op {
+	case syntax.TsMatch, syntax.TsMatchShort, syntax.TsNoMatch:
+		return decided(st.state, st.matches(subject, right) == (expr.Op != syntax.TsNoMatch))
+	}
+	// Other operands may be evaluated as arithmetic, which can run a command.
+	for _, operand := range []string{subject, st.expandOne(right).Text} {
+		if _, err := strconv.Atoi(operand); err != nil {
+			return st.giveUp("this test is not followed")
+		}
+	}
+	return either(st.state)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/text"
 )
 
 // A step is a Command in the making, with the state that its expansions change.
@@ -28,17 +29,15 @@ func (sh shell) step(s *state, node syntax.Node) *step {
 	st := &step{sh: sh, node: node, state: s}
 	st.Command = Command{Text: sh.source.Text(node), Dir: s.dir, User: s.user, Concurrent: sh.concurrent}
 	st.x = shellword.Expander{Options: s.Options, Get: st.get, Set: st.set, Dir: s.dir, Work: &sh.work}
-	st.x.Bytes = s.hasByteLocale()
+	st.x.Bytes = !text.IsUTF8Locale(s.value)
 	return st
 }
 
 func (st *step) get(name string) shellword.Var {
 	v := st.state.get(name)
 	empty := len(v.Values) == 0 || slices.Equal(v.Values, []string{""})
-	if v.Unknown || !empty || !syntax.ValidName(name) {
-		return v
-	}
-	if len(st.Empty) < 32 && !slices.Contains(st.Empty, name) {
+	notable := empty && !v.Unknown && syntax.ValidName(name)
+	if notable && len(st.Empty) < 32 && !slices.Contains(st.Empty, name) {
 		st.Empty = append(st.Empty, name)
 	}
 	return v
@@ -62,14 +61,11 @@ func (st *step) permitChange(name string) bool {
 	return st.x.Err == nil
 }
 
-// markUnknown notes that a value is not known. fail notes that nothing is, from here on.
+// markUnknown notes that a value is not known.
 func (st *step) markUnknown(why string) { st.x.Unknown = cmp.Or(st.x.Unknown, why) }
 
-func (st *step) fail(why string) {
-	if st.x.Err == nil {
-		st.x.Err = errors.New(why)
-	}
-}
+// fail notes that nothing is known from here on.
+func (st *step) fail(why string) { st.x.Err = cmp.Or(st.x.Err, errors.New(why)) }
 
 // substitutions follows the commands inside a word, which run before its own.
 func (st *step) substitutions(word *syntax.Word) {
@@ -98,7 +94,7 @@ func (st *step) substitutions(word *syntax.Word) {
 }
 
 // words returns the arguments up to the first word that is not known.
-func (st *step) words(words []*syntax.Word) (args []string) {
+func (st *step) words(words ...*syntax.Word) (args []string) {
 	for _, word := range words {
 		st.substitutions(word)
 		if expanded := st.x.Args(word); st.x.Unknown == "" {
@@ -151,7 +147,7 @@ func (st *step) assign(a *syntax.Assign) {
 				st.fail("this array is not followed")
 				return
 			}
-			v.Values = append(v.Values, st.words([]*syntax.Word{elem.Value})...)
+			v.Values = append(v.Values, st.words(elem.Value)...)
 		}
 		if st.x.Unknown != "" {
 			st.fail(st.x.Unknown)
@@ -162,30 +158,37 @@ func (st *step) assign(a *syntax.Assign) {
 
 // finishAssignment ends a step that runs no program.
 func (st *step) finishAssignment() outcome {
-	if f, stop := st.stopIfUnknown(true); stop {
-		return f
+	if strings.ContainsAny(st.Text, "`(") { // the status is a substitution's
+		return st.finish(either(st.state))
+	}
+	return st.finish(outcome{ok: st.state})
+}
+
+// finish records a step on which the way on depends, and returns out unless the shell ends here.
+func (st *step) finish(out outcome) outcome {
+	if st.stopIfUnknown(true) {
+		return outcome{}
 	}
 	st.record()
-	if strings.ContainsAny(st.Text, "`(") { // the status is a substitution's
-		return either(st.state)
-	}
-	return outcome{ok: st.state}
+	return out
 }
 
 // stopIfUnknown ends the shell if the step's expansions have failed, or if they are
-// unknown although the way on depends on them.
-func (st *step) stopIfUnknown(mustKnow bool) (f outcome, stop bool) {
+// unknown although the way on depends on them. It reports whether it has.
+func (st *step) stopIfUnknown(mustKnow bool) bool {
 	switch {
 	case errors.Is(st.x.Err, shellword.ErrAborts):
 		st.Args, st.x.Unknown = nil, ""
 		st.record()
-		return st.sh.exit(), true
+		st.sh.exit()
 	case st.x.Err != nil:
-		return st.sh.abandon(st.node, st.x.Err.Error()), true
+		st.sh.abandon(st.node, st.x.Err.Error())
 	case mustKnow && st.x.Unknown != "":
-		return st.sh.abandon(st.node, st.x.Unknown), true
+		st.sh.abandon(st.node, st.x.Unknown)
+	default:
+		return false
 	}
-	return outcome{}, false
+	return true
 }
 
 // record adds the step to the result, unless there is nothing to say of it.
@@ -229,16 +232,18 @@ func (st *step) call(assigns []*syntax.Assign) outcome {
 		st.fail(st.Args[0] + " is a function from the environment")
 	}
 	external := st.unwrap()
-	if f, stop := st.stopIfUnknown(len(st.Args) == 0); stop {
-		return f
+	if st.stopIfUnknown(len(st.Args) == 0) {
+		return outcome{}
 	}
-	if !external && len(st.Args) > 0 {
-		if follow := st.builtin(); follow != nil {
-			if len(assigns) > 0 {
-				st.fail("an assignment before " + st.Args[0] + " is not followed")
-			}
-			return st.followBuiltin(follow)
+	if follow := st.builtin(); follow != nil && !external {
+		if len(assigns) > 0 {
+			st.fail("an assignment before " + st.Args[0] + " is not followed")
 		}
+		if st.stopIfUnknown(true) {
+			return outcome{}
+		}
+		st.Env = st.state.environ()
+		return st.finish(follow(st.Args[1:]))
 	}
 	if st.Dir == "" {
 		st.markUnknown(unknownDir)
@@ -262,10 +267,7 @@ func (st *step) unwrap() (external bool) {
 	st.Args = st.Args[call.Start:]
 	if call.Opaque != "" || call.Input {
 		st.Args = nil
-		st.markUnknown(call.Opaque)
-		if call.Input {
-			st.markUnknown("xargs takes its arguments from its input")
-		}
+		st.markUnknown(cmp.Or(call.Opaque, "xargs takes its arguments from its input"))
 		return true
 	}
 	if len(call.Writes) > 0 && len(call.Dirs) > 0 {
@@ -327,8 +329,8 @@ func (st *step) followShellCode(sh shell, call wrapper.Shell) outcome {
 	case name == "bash" && s.value("BASH_ENV")+s.value("SHELLOPTS")+s.value("BASHOPTS") != "":
 		st.fail("bash would take code or options from BASH_ENV, SHELLOPTS or BASHOPTS")
 	}
-	if f, stop := st.stopIfUnknown(true); stop {
-		return f
+	if st.stopIfUnknown(true) {
+		return outcome{}
 	}
 	st.Args = nil
 	st.record()

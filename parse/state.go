@@ -9,7 +9,6 @@ import (
 
 	"github.com/rmguard/rmguard/internal/shell/shellword"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
-	"github.com/rmguard/rmguard/internal/text"
 )
 
 // A state is what a shell knows between two commands. It is never changed, so
@@ -64,12 +63,8 @@ func isShellVariable(name string) bool {
 
 // hasDefault reports whether the shell sets name when it does not inherit it.
 func hasDefault(name string) bool {
-	switch name {
-	case "COLUMNS", "HISTFILE", "HISTFILESIZE", "HISTSIZE", "HOSTNAME", "HOSTTYPE", "LINES", "MACHTYPE", "OSTYPE",
-		"PATH", "PS1", "PS2", "PS4", "SHELL", "TERM":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"COLUMNS", "HISTFILE", "HISTFILESIZE", "HISTSIZE", "HOSTNAME", "HOSTTYPE", "LINES", "MACHTYPE", "OSTYPE",
+		"PATH", "PS1", "PS2", "PS4", "SHELL", "TERM"}, name)
 }
 
 // affectsLaterCommands reports whether a change to name changes what later words mean or run.
@@ -138,11 +133,6 @@ func (s *state) environ() []string {
 	return env
 }
 
-// hasByteLocale reports whether the locale has one byte to a character.
-func (s *state) hasByteLocale() bool {
-	return !text.IsUTF8Locale(s.value)
-}
-
 // join returns what holds whichever of two branches was taken.
 func join(a, b *state) *state {
 	if a == nil || b == nil || a == b {
@@ -180,6 +170,6 @@ func decided(s *state, ok bool) outcome {
 	return outcome{failed: s}
 }
 
-func (f outcome) after() *state        { return join(f.ok, f.failed) }
-func (f outcome) not() outcome         { return outcome{f.failed, f.ok} }
-func (f outcome) or(g outcome) outcome { return outcome{join(f.ok, g.ok), join(f.failed, g.failed)} }
+func (o outcome) after() *state        { return join(o.ok, o.failed) }
+func (o outcome) not() outcome         { return outcome{o.failed, o.ok} }
+func (o outcome) or(p outcome) outcome { return outcome{join(o.ok, p.ok), join(o.failed, p.failed)} }

@@ -51,11 +51,11 @@ func (sh shell) abandon(node syntax.Node, why string) outcome {
 }
 
 func (sh shell) list(s *state, stmts []*syntax.Stmt) outcome {
-	f := outcome{ok: s}
+	out := outcome{ok: s}
 	for _, stmt := range stmts {
-		f = sh.statement(f.after(), stmt)
+		out = sh.statement(out.after(), stmt)
 	}
-	return f
+	return out
 }
 
 func (sh shell) statement(s *state, stmt *syntax.Stmt) outcome {
@@ -77,25 +77,25 @@ func (sh shell) statement(s *state, stmt *syntax.Stmt) outcome {
 		sh.tested = true
 		return sh.redirected(s, stmt).not()
 	}
-	f := sh.redirected(s, stmt)
+	out := sh.redirected(s, stmt)
 	_, simple := stmt.Cmd.(*syntax.CallExpr)
 	exitsOnFailure := simple && s.errExit && !sh.tested
-	if exitsOnFailure && f.failed != nil {
+	if exitsOnFailure && out.failed != nil {
 		sh.exit()
-		f.failed = nil
+		out.failed = nil
 	}
-	return f
+	return out
 }
 
 // subshell runs body, and keeps nothing of it but whether it can succeed and fail.
 func (sh shell) subshell(s *state, body func(shell) outcome) outcome {
 	exits := sh.exits
 	sh.loop = nil
-	f := body(sh)
-	if sh.exits != exits || (f.ok == nil) == (f.failed == nil) {
+	out := body(sh)
+	if sh.exits != exits || (out.ok == nil) == (out.failed == nil) {
 		return either(s)
 	}
-	return decided(s, f.ok != nil)
+	return decided(s, out.ok != nil)
 }
 
 // compound follows every command but a simple one.
@@ -139,22 +139,22 @@ func (sh shell) binary(s *state, cmd *syntax.BinaryCmd) outcome {
 		return either(s)
 	}
 	first.tested = true
-	f := first.statement(s, cmd.X)
+	out := first.statement(s, cmd.X)
 	if cmd.Op == syntax.AndStmt {
-		return sh.statement(f.ok, cmd.Y).or(outcome{failed: f.failed})
+		return sh.statement(out.ok, cmd.Y).or(outcome{failed: out.failed})
 	}
-	return sh.statement(f.failed, cmd.Y).or(outcome{ok: f.ok})
+	return sh.statement(out.failed, cmd.Y).or(outcome{ok: out.ok})
 }
 
-func (sh shell) ifClause(s *state, clause *syntax.IfClause) (f outcome) {
+func (sh shell) ifClause(s *state, clause *syntax.IfClause) (out outcome) {
 	condition := sh
 	condition.tested = true
 	// An else is a clause with no condition, which succeeds.
 	for ; clause != nil; clause = clause.Else {
 		test := condition.list(s, clause.Cond)
-		f, s = f.or(sh.list(test.ok, clause.Then)), test.failed
+		out, s = out.or(sh.list(test.ok, clause.Then)), test.failed
 	}
-	return f.or(outcome{ok: s})
+	return out.or(outcome{ok: s})
 }
 
 func (sh shell) forClause(s *state, clause *syntax.ForClause) outcome {
@@ -164,28 +164,24 @@ func (sh shell) forClause(s *state, clause *syntax.ForClause) outcome {
 	}
 	st := sh.step(s, over)
 	st.Text = "for " + st.Text
-	items := st.words(over.Items)
+	items := st.words(over.Items...)
 	if !over.InPos.IsValid() {
 		items = s.get("@").Values
 		if s.get("@").Unknown {
 			st.markUnknown("$@ is not known")
 		}
 	}
-	if f, stop := st.stopIfUnknown(true); stop {
-		return f
-	}
-	st.record()
+	out := st.finish(outcome{ok: st.state})
 	sh.loop = new(loop)
-	f := outcome{ok: st.state}
 	for _, item := range items {
-		s = f.after()
+		s = out.after()
 		if s == nil {
 			break
 		}
 		sh.loop.continued = nil
-		f = sh.list(s.assign(over.Name.Value, item), clause.Do).or(outcome{ok: sh.loop.continued})
+		out = sh.list(s.assign(over.Name.Value, item), clause.Do).or(outcome{ok: sh.loop.continued})
 	}
-	return f.or(outcome{ok: sh.loop.broke})
+	return out.or(outcome{ok: sh.loop.broke})
 }
 
 func (sh shell) caseClause(s *state, clause *syntax.CaseClause) outcome {
@@ -201,11 +197,7 @@ func (sh shell) caseClause(s *state, clause *syntax.CaseClause) outcome {
 			break
 		}
 	}
-	if f, stop := st.stopIfUnknown(true); stop {
-		return f
-	}
-	st.record()
-	return sh.list(st.state, body)
+	return sh.list(st.finish(outcome{ok: st.state}).ok, body)
 }
 
 func (sh shell) declaration(s *state, decl *syntax.DeclClause) outcome {
@@ -238,7 +230,7 @@ func (sh shell) declaration(s *state, decl *syntax.DeclClause) outcome {
 }
 
 // redirected follows a statement's command together with its redirections.
-func (sh shell) redirected(s *state, stmt *syntax.Stmt) (f outcome) {
+func (sh shell) redirected(s *state, stmt *syntax.Stmt) (out outcome) {
 	call, simple := stmt.Cmd.(*syntax.CallExpr)
 	if !simple && stmt.Cmd != nil && len(stmt.Redirs) == 0 {
 		return sh.compound(s, stmt.Cmd)
@@ -248,25 +240,25 @@ func (sh shell) redirected(s *state, stmt *syntax.Stmt) (f outcome) {
 		st.Text = strings.TrimRight(st.Text[:max(0, len(st.Text)-1)], " \t")
 	}
 	if simple {
-		st.Args = st.words(call.Args)
+		st.Args = st.words(call.Args...)
 	}
 	mayFail := false
 	for _, r := range stmt.Redirs {
 		mayFail = st.redirect(r) || mayFail
 	}
 	if simple {
-		f = st.call(call.Assigns)
+		out = st.call(call.Assigns)
 	} else {
-		f = st.finishAssignment()
-		if stmt.Cmd != nil && f.ok != nil {
-			f = sh.compound(f.ok, stmt.Cmd)
+		out = st.finishAssignment()
+		if stmt.Cmd != nil && out.ok != nil {
+			out = sh.compound(out.ok, stmt.Cmd)
 		}
 	}
 	if mayFail {
 		// The command is then skipped.
-		f.failed = join(f.failed, s)
+		out.failed = join(out.failed, s)
 	}
-	return f
+	return out
 }
 
 // redirect notes what r writes, and reports whether it might fail.
@@ -288,7 +280,7 @@ func (st *step) redirect(r *syntax.Redirect) (mayFail bool) {
 		st.expandOne(r.Word)
 		return false
 	}
-	names := st.words([]*syntax.Word{r.Word})
+	names := st.words(r.Word)
 	switch {
 	case r.Op == syntax.RdrIn || r.Op == syntax.DplIn:
 		return len(names) != 1 || names[0] != "/dev/null"
