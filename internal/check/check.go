@@ -6,7 +6,6 @@
 package check
 
 import (
-	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -58,6 +57,9 @@ func (s *Step) markUnknown(why string) {
 	}
 }
 
+// process returns the step as the shim would see its caller, as far as the environment goes.
+func (s *Step) process() *account.Caller { return &account.Caller{Env: s.Env} }
+
 // A Report is the judgement of a line.
 type Report struct {
 	Verdict Verdict
@@ -69,12 +71,12 @@ type Report struct {
 // Line judges line as run in dir by the caller. A line that does not
 // parse is unknown, since another shell might well run it.
 func Line(line, dir string, caller *account.Caller, pol *policy.Policy) Report {
-	r, env := Report{policy: pol, caller: caller}, caller.Env
-	commands, err := parse.Line(line, dir, env)
+	r := Report{policy: pol, caller: caller}
+	commands, err := parse.Line(line, dir, caller.Env)
 	if err != nil {
 		commands = []parse.Command{{Text: line, Unknown: err.Error()}}
 	}
-	j := judge{policy: pol, caller: caller, disk: pol.OnDisk(), env: env, history: newHistory()}
+	j := judge{policy: pol, caller: caller, disk: pol.OnDisk(), history: newHistory()}
 	for _, c := range commands {
 		r.Steps = append(r.Steps, Step{Command: c})
 		j.step(&r.Steps[len(r.Steps)-1])
@@ -109,7 +111,6 @@ type judge struct {
 	policy  *policy.Policy
 	caller  *account.Caller
 	disk    *policy.Disk
-	env     []string
 	history *history
 }
 
@@ -117,7 +118,7 @@ func (j *judge) step(s *Step) {
 	// A change of folder matters to the steps after it, even if it seems to fail now.
 	s.dependencies = dependencies{tested: s.Tested, listed: s.Listed, written: slices.Concat(s.Writes, s.Appends)}
 	if len(s.Args) > 0 && !strings.Contains(s.Args[0], "/") {
-		for dir := range strings.SplitSeq(getenv(j.env, "PATH"), ":") {
+		for dir := range strings.SplitSeq(j.caller.Getenv("PATH"), ":") {
 			s.dependencies.inputs = append(s.dependencies.inputs, s.absolute(path.Join(dir, s.Args[0])))
 		}
 	}
@@ -146,23 +147,4 @@ func (j *judge) step(s *Step) {
 	}
 	s.markUnknown(j.history.dependencyOnSteps(s.dependencies, -1))
 	j.history.add(s.Text, made)
-}
-
-func lookup(env []string) func(string) (string, bool) {
-	return func(name string) (string, bool) {
-		for _, pair := range slices.Backward(env) {
-			if value, ok := strings.CutPrefix(pair, name+"="); ok {
-				return value, true
-			}
-		}
-		return "", false
-	}
-}
-
-func getenv(env []string, names ...string) (value string) {
-	for _, name := range names {
-		next, _ := lookup(env)(name)
-		value = cmp.Or(value, next)
-	}
-	return value
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"runtime"
@@ -12,6 +13,7 @@ import (
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/effect/plan"
 	"github.com/rmguard/rmguard/internal/guard"
+	"github.com/rmguard/rmguard/internal/shell/program"
 	"github.com/rmguard/rmguard/internal/shell/wrapper"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/original"
@@ -32,7 +34,7 @@ func toolOf(words []string) (tool string, args []string) {
 	switch args = words[1:]; {
 	case tool == "rm", tool == "mv":
 		return tool, args
-	case slices.ContainsFunc(args, isOption):
+	case slices.ContainsFunc(args, program.IsOption):
 	case tool == "unlink" && len(args) == 1:
 		return "rm", args
 	case tool == "rmdir":
@@ -42,11 +44,11 @@ func toolOf(words []string) (tool string, args []string) {
 }
 
 // bypasses reports whether a program that toolOf accepts runs without the shim.
-func bypasses(program string) bool {
-	if path.IsAbs(program) {
-		return !isShim(program)
+func bypasses(name string) bool {
+	if path.IsAbs(name) {
+		return !isShim(name)
 	}
-	return program == "unlink" || program == "rmdir"
+	return name == "unlink" || name == "rmdir"
 }
 
 func isShim(name string) bool {
@@ -61,9 +63,9 @@ func isShim(name string) bool {
 
 // judgeRemoval judges an rm or mv, and returns what it would change.
 func (j *judge) judgeRemoval(s *Step, tool string, args []string) (made []change) {
-	cmd := argv.Parse(tool, args, lookup(s.Env))
+	cmd := argv.Parse(tool, args, s.process().LookupEnv)
 	if runtime.GOOS == "darwin" {
-		if program, err := original.Find(tool); err == nil && program.IsBSD() {
+		if found, err := original.Find(tool); err == nil && found.IsBSD() {
 			cmd = argv.ParseBSD(tool, args)
 		}
 	}
@@ -89,7 +91,7 @@ func (j *judge) judgeRemoval(s *Step, tool string, args []string) (made []change
 			s.dependencies.trees = append(s.dependencies.trees, s.absolute(name))
 		}
 	}
-	s.dependencies.inputs = append(s.dependencies.inputs, policy.Files(func(name string) string { return getenv(j.env, name) })...)
+	s.dependencies.inputs = append(s.dependencies.inputs, policy.Files(j.caller.Getenv)...)
 	if tool == "mv" {
 		// Moving things into a folder does not depend on what else is in it.
 		s.dependencies.trees, s.dependencies.tested = moveDependencies(s, cmd)
@@ -142,8 +144,9 @@ func moveDependencies(s *Step, cmd argv.Command) (trees, tested []string) {
 
 // whyShimMayDiffer says why the shim might see the step otherwise than check does.
 func (j *judge) whyShimMayDiffer(s *Step, cmd argv.Command) string {
+	getenv := s.process().Getenv
 	for _, name := range []string{"RMGUARD_POLICY", "XDG_CONFIG_HOME", "HOME"} {
-		if value := getenv(s.Env, name); value != "" && value != getenv(j.env, name) {
+		if value := getenv(name); value != "" && value != j.caller.Getenv(name) {
 			return "the line changes $" + name + ", and so the policy"
 		}
 	}
@@ -156,7 +159,7 @@ func (j *judge) whyShimMayDiffer(s *Step, cmd argv.Command) string {
 	if s.Verdict == Free && len(s.Listed) > 0 && strings.Contains(s.Text, "**") {
 		return "** reaches into every folder in zsh and fish, and in bash under globstar"
 	}
-	locale, _, _ := strings.Cut(getenv(s.Env, "LC_ALL", "LC_COLLATE", "LANG"), ".")
+	locale, _, _ := strings.Cut(cmp.Or(getenv("LC_ALL"), getenv("LC_COLLATE"), getenv("LANG")), ".")
 	globIsDestination := cmd.Tool == "mv" && cmd.TargetDir == "" && endsInGlob(s)
 	if globIsDestination && !slices.Contains([]string{"", "C", "POSIX"}, locale) {
 		return "which match is the destination depends on how the locale sorts names"
