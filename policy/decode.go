@@ -111,11 +111,9 @@ func (d *decoder) ruleField(r *Rule, v yamlform.Value) {
 	case "reason":
 		r.Reason = readReason(v)
 	case "scope":
-		i, _ := v.Choice(scopeWords()...)
-		r.Scope = Scope(i)
+		r.Scope = Scope(v.Choice(scopeWords()...))
 	case "require":
-		i, _ := v.Choice(requireWords()...)
-		r.Require = Require(i)
+		r.Require = Require(v.Choice(requireWords()...))
 	case "who":
 		r.Who, _ = d.people(v)
 	case "scratch":

@@ -76,11 +76,10 @@ func readExpectation(file string, form *yamlform.Form, v yamlform.Value) Expecta
 				groups = append(groups, name)
 			}
 		case "verdict":
-			i, _ := f.Choice(policy.Free.String(), policy.Guarded.String(), policy.Denied.String())
+			i := f.Choice(policy.Free.String(), policy.Guarded.String(), policy.Denied.String())
 			e.Verdict = policy.Verdict(i).String()
 		case "asks":
-			i, _ := f.Choice(asksWords()...)
-			e.Asks = asksWords()[i]
+			e.Asks = asksWords()[f.Choice(asksWords()...)]
 		}
 	}
 	if form.ErrorCount() == errorsBefore && (e.Path == "" || e.Verdict == "") {

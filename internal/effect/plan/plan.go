@@ -60,7 +60,7 @@ func Make(cmd argv.Command, cwd string, disk *policy.Disk) (*Invocation, error) 
 		return inv, nil
 	}
 	var others []string
-	for i, operand := range Sources(cmd) {
+	for i, operand := range sourcesOf(cmd) {
 		if !stored[i] {
 			others = append(others, operand)
 		}
@@ -78,8 +78,8 @@ func (inv *Invocation) operandsInStores() map[int]bool {
 	return stored
 }
 
-// Sources returns the operands of cmd, without an mv's destination.
-func Sources(cmd argv.Command) []string {
+// sourcesOf returns the operands of cmd, without an mv's destination.
+func sourcesOf(cmd argv.Command) []string {
 	if cmd.Tool == "mv" && cmd.TargetDir == "" {
 		return cmd.Operands[:len(cmd.Operands)-1]
 	}
@@ -94,9 +94,9 @@ func (inv *Invocation) SourcesAt(indexes []int) (sources []string) {
 	return sources
 }
 
-// WithSources returns cmd for other Sources.
+// WithSources returns cmd for other sources.
 func WithSources(cmd argv.Command, sources []string) argv.Command {
-	cmd.Operands = slices.Concat(sources, cmd.Operands[len(Sources(cmd)):])
+	cmd.Operands = slices.Concat(sources, cmd.Operands[len(sourcesOf(cmd)):])
 	cmd.Args = slices.Concat(cmd.Options, []string{"--"}, cmd.Operands)
 	return cmd
 }

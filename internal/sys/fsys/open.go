@@ -23,7 +23,7 @@ func retry(call func() error) error {
 // retryInt is retry for a call that returns a descriptor or a length.
 func retryInt(call func() (int, error)) (int, error) {
 	for {
-		if n, err := call(); !errors.Is(err, unix.EINTR) {
+		if n, err := call(); err == nil || !errors.Is(err, unix.EINTR) {
 			return n, err
 		}
 	}

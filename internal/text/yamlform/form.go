@@ -213,14 +213,15 @@ func (v Value) checkTag() bool {
 	return false
 }
 
-// Choice returns the index of the value among words, whatever its letter case.
-func (v Value) Choice(words ...string) (int, bool) {
+// Choice returns the index of the value among words, whatever its letter case. It rejects
+// any other value, and returns 0 for it.
+func (v Value) Choice(words ...string) int {
 	s, ok := v.Text()
 	i := slices.Index(words, strings.ToLower(strings.TrimSpace(s)))
 	if ok && i < 0 {
 		v.Reject(Quote(s)+" is not a value of "+Quote(v.Key)+nonASCIINote(s), suggest(s, words))
 	}
-	return max(i, 0), i >= 0
+	return max(i, 0)
 }
 
 // Bool reads true or false, and also yes, no, on and off.
@@ -231,8 +232,7 @@ func (v Value) Bool() bool {
 	case "no", "n", "off":
 		return false
 	}
-	i, _ := v.Choice("false", "true")
-	return i == 1
+	return v.Choice("false", "true") == 1
 }
 
 // List returns the items of a list. One value stands for a list of one, and a list within the
