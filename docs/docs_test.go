@@ -161,3 +161,31 @@ func TestFilesCanBeRecoveredByHand(t *testing.T) {
 	e.Sh("cd ts2/.rmguard/[0-9]*/*/\n"+strings.ReplaceAll(recipe, "/show/ts2", e.Path("ts2"))).Want(t, 0)
 	testenv.WantTree(t, e.Dir, before)
 }
+
+func TestTheArchitecturePageNamesRealCode(t *testing.T) {
+	page := read(t, "architecture.md")
+	for _, m := range regexp.MustCompile("`((?:cmd|internal|policy|packaging)/[^`]+)`").FindAllStringSubmatch(page, -1) {
+		if _, err := os.Stat("../" + m[1]); err != nil {
+			t.Error(err)
+		}
+	}
+	steps := regexp.MustCompile("(?m)^\\| \\d+ \\| `(?:(\\w+)\\.)?(\\w+)` \\| `(.+?)`").FindAllStringSubmatch(page, -1)
+	for _, step := range steps {
+		receiver, name, file := step[1], step[2], step[3]
+		if receiver != "" {
+			receiver += ") "
+		}
+		if !strings.Contains(read(t, "../"+file), receiver+name+"(") {
+			t.Errorf("%s has no function for the step %s", file, step[0])
+		}
+	}
+	if len(steps) == 0 {
+		t.Error("the page has no steps of an rm")
+	}
+	wings, _ := filepath.Glob("../internal/*")
+	for _, wing := range wings {
+		if !strings.Contains(page, "| `"+strings.TrimPrefix(wing, "../")+"` |") {
+			t.Errorf("%s is not in the table of wings", wing)
+		}
+	}
+}
