@@ -205,13 +205,10 @@ func (st *step) record() {
 
 // absolute places a path in the step's working directory.
 func (st *step) absolute(path string) string {
-	if strings.HasPrefix(path, "/") {
-		return path
-	}
-	if st.Dir == "" {
+	if st.Dir == "" && !strings.HasPrefix(path, "/") {
 		st.fail(unknownDir)
 	}
-	return fsys.Join(st.Dir, path)
+	return fsys.JoinIfRelative(st.Dir, path)
 }
 
 const unknownDir = "the working directory depends on how an earlier command ends"

@@ -116,12 +116,7 @@ func (j *judge) judgeCreation(s *Step) (made []change) {
 	return made
 }
 
-func (s *Step) absolute(name string) string {
-	if strings.HasPrefix(name, "/") {
-		return name
-	}
-	return fsys.Join(s.Dir, name)
-}
+func (s *Step) absolute(name string) string { return fsys.JoinIfRelative(s.Dir, name) }
 
 // judgeCopy notes the names that a plain cp would write. One that would overwrite
 // something protected, or merge folders, is unknown.

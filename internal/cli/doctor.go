@@ -6,10 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/admin/demo"
-
 	"github.com/spf13/cobra"
 
+	"github.com/rmguard/rmguard/internal/admin/demo"
 	"github.com/rmguard/rmguard/internal/admin/doctor"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -77,12 +78,10 @@ func newPolicyCheckCommand() *cobra.Command {
 			} else if err := printJSON(cmd.OutOrStdout(), policyProblemsJSON(reports)); err != nil {
 				return err
 			}
-			for _, r := range reports {
-				if errs, warnings := r.Count(); errs > 0 || strict && warnings > 0 {
-					return errFinding
-				}
-			}
-			return nil
+			return findingIf(slices.ContainsFunc(reports, func(r policyfile.Report) bool {
+				errs, warnings := r.Count()
+				return errs > 0 || strict && warnings > 0
+			}))
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the problems as a JSON array")

@@ -67,8 +67,6 @@ func runReconcile(cmd *cobra.Command, trees []string, o reconcile.Options, asJSO
 		return err
 	case report.Built != nil && len(report.Built.Failed) > 0:
 		return fmt.Errorf("%s could not be written; remove the cause and run the same command again", text.Plural(int64(len(report.Built.Failed)), "path"))
-	case !report.Settled():
-		return errFinding
 	}
-	return nil
+	return findingIf(!report.Settled())
 }

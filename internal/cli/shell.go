@@ -7,9 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rmguard/rmguard/internal/admin/shellinit"
 	"github.com/rmguard/rmguard/internal/text"

@@ -128,7 +128,7 @@ func (s *selection) find(cmd *cobra.Command, t guard.Trash) ([]*trash.Operation,
 }
 
 func (s *selection) isUser(op *trash.Operation) bool {
-	return s.user == "" || slices.Contains([]string{ownerOf(op), op.Behind, strconv.Itoa(int(op.UID))}, s.user)
+	return s.user == "" || slices.Contains([]string{ownerOf(op), op.Invoker, strconv.Itoa(int(op.UID))}, s.user)
 }
 
 // ownerOf names an operation's owner. The record's own word counts only where this host has no name for them.

@@ -156,8 +156,8 @@ func newTrashShowCommand() *cobra.Command {
 
 func printOperation(w io.Writer, op *trash.Operation, contents []trash.File) error {
 	who := ownerOf(op)
-	if op.Behind != "" {
-		who = op.Behind + " as " + who
+	if op.Invoker != "" {
+		who = op.Invoker + " as " + who
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Command\t%s\nIn\t%s\nBy\t%s on %s, %s\nKept until\t%s\n", audit.ShortLine(op.Argv), text.Word(string(op.Cwd)),

@@ -68,13 +68,11 @@ func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
 	if err := printPurged(cmd, done, o.asJSON); err != nil {
 		return err
 	}
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return exitError{errors.New("interrupted; the next purge finishes the job"), interrupt.ExitCode}
-	case len(failures)+len(t.Problems) > 0, damaged, metDeadShare.Load():
-		return errFinding
 	}
-	return nil
+	failed := len(failures)+len(t.Problems) > 0
+	return findingIf(failed || damaged || metDeadShare.Load())
 }
 
 // choose returns what to purge, and the operations that were selected but are still being kept.

@@ -7,13 +7,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/sys/fsys"
-
 	"github.com/spf13/cobra"
 
 	"github.com/rmguard/rmguard/internal/guard"
 	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/store/trash"
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/ui"

@@ -71,8 +71,8 @@ func (p *Permit) Begin() *Transaction {
 	e, now := p.event, time.Now()
 	t.receipt.Expires = now.Add(p.Keep)
 	h := trash.Header{ID: e.ID, Time: now, Expires: t.receipt.Expires, User: e.User, UID: e.UID, Host: e.Host, Cwd: e.Cwd, Argv: e.Argv}
-	if e.Behind != nil {
-		h.Behind = e.Behind.User
+	if e.Invoker != nil {
+		h.Invoker = e.Invoker.User
 	}
 	t.journal = trash.Begin(p.Caller, h)
 	return t

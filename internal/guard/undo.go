@@ -140,7 +140,7 @@ func (t Trash) explainLaterCommand(events []audit.Event, op *trash.Operation) st
 		if ended[e.ID] || !e.Acted() {
 			continue
 		}
-		mine := e.UID == t.Caller.UID && cmp.Or(e.Behind, &audit.Person{}).User == invoker.Name
+		mine := e.UID == t.Caller.UID && cmp.Or(e.Invoker, &audit.Person{}).User == invoker.Name
 		underSudo := e.UID == 0 && t.Caller.UID != 0
 		subject := "your latest command, " + audit.ShortLine(e.Argv) + ", "
 		switch {

@@ -32,10 +32,14 @@ const (
 	newFileMode = 0o644
 )
 
+// userFile is where package policy looks for a person's own rules.
 func userFile() string {
-	config := os.Getenv("XDG_CONFIG_HOME")
+	config, home := os.Getenv("XDG_CONFIG_HOME"), os.Getenv("HOME")
+	if !filepath.IsAbs(home) {
+		home = account.Self().User().Home
+	}
 	if !filepath.IsAbs(config) {
-		config = filepath.Join(cmp.Or(os.Getenv("HOME"), account.Self().User().Home), ".config")
+		config = filepath.Join(home, ".config")
 	}
 	return filepath.Join(config, "rmguard/policy.yaml")
 }

@@ -31,14 +31,14 @@ func systemTool(name string) (string, error) {
 // Party is one side of an approval: an account, and the person behind it.
 type Party struct {
 	audit.Person
-	Behind *audit.Person `json:"behind,omitempty"`
+	Invoker *audit.Person `json:"behind,omitempty"`
 }
 
 func partyOf(c *account.Caller) Party {
 	me := c.User()
 	p := Party{Person: audit.Person{User: me.Name, UID: me.UID}}
 	if person, ok := invokingUser(c); ok {
-		p.Behind = &audit.Person{User: person.Name, UID: person.UID}
+		p.Invoker = &audit.Person{User: person.Name, UID: person.UID}
 	}
 	return p
 }
@@ -46,17 +46,17 @@ func partyOf(c *account.Caller) Party {
 // String names the party by its ids, since the names in a record are only its writer's word.
 func (p Party) String() string {
 	name := account.UserName(p.UID)
-	if p.Behind != nil {
-		name = account.UserName(p.Behind.UID) + " as " + name
+	if p.Invoker != nil {
+		name = account.UserName(p.Invoker.UID) + " as " + name
 	}
 	return text.Safe(name)
 }
 
 func (p Party) uids() []uint32 {
-	if p.Behind == nil {
+	if p.Invoker == nil {
 		return []uint32{p.UID}
 	}
-	return []uint32{p.UID, p.Behind.UID}
+	return []uint32{p.UID, p.Invoker.UID}
 }
 
 func (p Party) is(o Party) bool { return slices.Equal(p.uids(), o.uids()) }

@@ -62,7 +62,7 @@ func TestWhatAnApprovalIsBoundTo(t *testing.T) {
 		"another request":      {func(c *signedApproval) { c.Request = "0" }, 0, "another request"},
 		"same account":         {func(c *signedApproval) { c.Approver.UID = 61005 }, 0, "their own"},
 		"behind the requester": {func(c *signedApproval) { c.Approver.UID = 61001 }, 0, "their own"},
-		"behind both":          {func(c *signedApproval) { c.Approver.Behind = &audit.Person{UID: 61001} }, 0, "their own"},
+		"behind both":          {func(c *signedApproval) { c.Approver.Invoker = &audit.Person{UID: 61001} }, 0, "their own"},
 		"the requester's file": {func(c *signedApproval) { c.owner = 61001 }, 0, "their own"},
 	} {
 		r, given := fixtures(t)

@@ -45,7 +45,7 @@ func (r *remover) delegateBatches() {
 	}
 	for i, operand := range r.cmd.Operands {
 		r.operand = i
-		if !r.Invocation.Withheld[i] {
+		if !r.Withheld[i] {
 			batch = append(batch, operand)
 			continue
 		}

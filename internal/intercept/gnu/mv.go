@@ -116,18 +116,18 @@ func (m *mover) failNoTargetDir() {
 func (m *mover) declarePlan(sources int) bool {
 	m.planned, m.declared, m.created = map[inode]effect.Amount{}, map[step]*trash.Item{}, map[string]bool{}
 	m.replaced, m.uncounted = map[string]bool{}, map[string]bool{}
-	for _, e := range m.Invocation.Effects {
+	for _, e := range m.Effects {
 		m.replaced[e.Path] = m.replaced[e.Path] || e.Kind == effect.Overwrite
 		m.uncounted[e.Path] = m.uncounted[e.Path] || e.Replaces
 	}
 	var items []*trash.Item
 	start := 0
-	for i, e := range m.Invocation.Effects {
+	for i, e := range m.Effects {
 		id := inode{e.Stat.Dev, e.Stat.Ino}
 		if _, seen := m.planned[id]; !seen {
 			m.planned[id] = m.counts[i].Amount
 		}
-		if i > 0 && e.Operand != m.Invocation.Effects[i-1].Operand {
+		if i > 0 && e.Operand != m.Effects[i-1].Operand {
 			start = len(items)
 		}
 		if key := (step{e.Path, e.To, id}); m.declared[key] == nil && !m.cmd.Exchange {

@@ -9,6 +9,7 @@ import (
 	"github.com/rmguard/rmguard/internal/recovery/backup/record"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 )
 
 // devices returns a digest for what the live folder and the snapshot each depend on.
@@ -21,7 +22,7 @@ func devices(host, live string, snap snapshot) (liveDevice, device string, remot
 			return ""
 		}
 		// A file system's own snapshots may be mounts, but share the blocks of the folder that shows them.
-		for inSnapshots(physical) {
+		for reserved.InSnapshots(physical) {
 			physical = filepath.Dir(physical)
 			st, _ = fsys.Lstat(physical)
 		}

@@ -55,7 +55,7 @@ func (s *folders) open(context.Context) (snapshot, error) {
 		return newest, fmt.Errorf("cannot open the snapshot %s: %s", text.Quote(newest.name), text.Cause(err))
 	}
 	// A filer may give a snapshot the inode of the folder that it shows, but then lies inside it.
-	if live, _ := fsys.Lstat(s.live); s.root == s.live || live.Same(s.rootStat) && !inSnapshots(s.root) {
+	if live, _ := fsys.Lstat(s.live); s.root == s.live || live.Same(s.rootStat) && !reserved.InSnapshots(s.root) {
 		return newest, fmt.Errorf("no snapshot: %s is the live folder itself", text.Quote(newest.name))
 	}
 	newest.path = s.root
@@ -189,9 +189,4 @@ func snapperTime(path string) (time.Time, bool) {
 	}
 	t, err := time.Parse(time.DateTime, string(m[1]))
 	return t, err == nil
-}
-
-// inSnapshots reports whether path lies in a file system's own snapshot folder.
-func inSnapshots(path string) bool {
-	return slices.ContainsFunc(strings.Split(path, "/"), reserved.IsSnapshots)
 }

@@ -97,7 +97,7 @@ func resolveTrees(trees []string) ([]string, error) {
 		}
 		for j := range i {
 			// A filer may give each snapshot the inode of the folder that it shows.
-			inSnapshots := slices.ContainsFunc(strings.Split(roots[i]+"/"+roots[j], "/"), reserved.IsSnapshots)
+			inSnapshots := reserved.InSnapshots(roots[i]) || reserved.InSnapshots(roots[j])
 			if roots[i] == roots[j] || stats[i].Same(stats[j]) && !inSnapshots {
 				return nil, fmt.Errorf("%s and %s are the same folder, which would vote twice", text.Quote(trees[j]), text.Quote(tree))
 			}

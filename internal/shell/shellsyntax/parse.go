@@ -20,8 +20,6 @@ import (
 type File struct {
 	*syntax.File
 	*Source
-	// POSIX reports that the code is valid as POSIX sh but not as bash.
-	POSIX bool
 }
 
 // An Error says why code was not parsed.
@@ -61,7 +59,7 @@ func parse(text string, keepReturns bool) (*File, error) {
 	if err != nil && !errors.As(err, new(*tooDeep)) {
 		// If both fail, bash's complaint is the more likely to help.
 		if posix, posixErr := parseAs(syntax.LangPOSIX, masked); posixErr == nil {
-			tree, err, file.POSIX = posix, nil, true
+			tree, err = posix, nil
 		}
 	}
 	if err != nil {

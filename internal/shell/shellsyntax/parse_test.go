@@ -93,7 +93,7 @@ func TestLineKeepsCarriageReturns(t *testing.T) {
 }
 
 func TestPOSIXFallbackAndErrors(t *testing.T) {
-	if file, err := Parse([]byte("((cd a; ls) | wc)")); err != nil || !file.POSIX {
+	if _, err := Parse([]byte("((cd a; ls) | wc)")); err != nil {
 		t.Errorf("nested subshells: %v", err)
 	}
 	if _, err := Parse([]byte("a=(1)\n  echo 'x")); err == nil || !strings.HasPrefix(err.Error(), "2:8: ") {

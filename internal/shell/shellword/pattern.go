@@ -201,12 +201,7 @@ func unquote(name string) string {
 	return b.String()
 }
 
-func (x *Expander) absolute(path string) string {
-	if strings.HasPrefix(path, "/") {
-		return path
-	}
-	return fsys.Join(x.Dir, path)
-}
+func (x *Expander) absolute(path string) string { return fsys.JoinIfRelative(x.Dir, path) }
 
 // extend adds plain text to each path, and on request keeps those that then exist.
 func (x *Expander) extend(paths []string, name string, mustExist bool) []string {

@@ -74,8 +74,8 @@ type Event struct {
 	Time    time.Time `json:"time"`
 	User    string    `json:"user"`
 	UID     uint32    `json:"uid"`
-	// Behind is the person who became User through sudo or su.
-	Behind  *Person     `json:"behind,omitempty"`
+	// Invoker is the person who became User through sudo or su.
+	Invoker *Person     `json:"behind,omitempty"`
 	Host    string      `json:"host"`
 	Cwd     text.Name   `json:"cwd"`
 	Argv    []text.Name `json:"argv"`
@@ -113,7 +113,7 @@ func New(c *account.Caller, argv []string, cwd string) Event {
 		Host: c.Host, Cwd: text.Name(cwd), Argv: text.Names(argv),
 	}
 	if person, ok := c.InvokingUser(); ok && person.UID != me.UID {
-		e.Behind = &Person{person.Name, person.UID}
+		e.Invoker = &Person{person.Name, person.UID}
 	}
 	return e
 }
@@ -156,8 +156,8 @@ func TargetsOf(effects []effect.Effect) (targets []Target) {
 
 // Who names the account, and the person behind it.
 func (e Event) Who() string {
-	if e.Behind != nil {
-		return text.Safe(e.Behind.User + " as " + e.User)
+	if e.Invoker != nil {
+		return text.Safe(e.Invoker.User + " as " + e.User)
 	}
 	return text.Safe(e.User)
 }

@@ -42,7 +42,7 @@ type Query struct {
 
 func (q Query) keeps(e Event) bool {
 	is := func(p Person) bool { return q.User == p.User || q.User == strconv.FormatUint(uint64(p.UID), 10) }
-	isInvoker := e.Behind != nil && is(*e.Behind)
+	isInvoker := e.Invoker != nil && is(*e.Invoker)
 	switch {
 	case e.Time.Before(q.Since), q.Abnormal && !e.Abnormal:
 		return false

@@ -78,7 +78,7 @@ func TestFilters(t *testing.T) {
 	w := newTree(t)
 	old, refused, undo := w.removal("old", "a"), w.removal("refused", "b"), w.removal("undo")
 	old.Time = old.Time.AddDate(0, -2, 0)
-	refused.Outcome, refused.Abnormal, refused.Behind = Refused, true, &Person{"supervisor", 61002}
+	refused.Outcome, refused.Abnormal, refused.Invoker = Refused, true, &Person{"supervisor", 61002}
 	undo.Outcome, undo.Operation = Undone, "old"
 	w.log(refused, undo, old)
 	hourAgo := time.Now().Add(-time.Hour)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rmguard/rmguard/internal/store/audit"
@@ -103,7 +102,7 @@ func (s *Search) isCertainlyCopy(p *part) bool {
 	switch {
 	case s.isAtOrigin(p):
 		return false
-	case slices.ContainsFunc(strings.Split(p.store, "/"), reserved.IsSnapshots):
+	case reserved.InSnapshots(p.store):
 		return true
 	case p.content.origin == nil || p.hasOriginalInodes():
 		return false

@@ -85,13 +85,16 @@ func startsAlike(aFD int, a string, bFD int, b string, st fsys.Stat) bool {
 	if !st.IsRegular() {
 		return true
 	}
-	fileA, _, errA := fsys.OpenFileAt(aFD, a, unix.O_RDONLY, 0)
-	defer fileA.Close()
-	fileB, _, errB := fsys.OpenFileAt(bFD, b, unix.O_RDONLY, 0)
-	defer fileB.Close()
-	if errA != nil || errB != nil {
+	fileA, _, err := fsys.OpenFileAt(aFD, a, unix.O_RDONLY, 0)
+	if err != nil {
 		return false
 	}
+	defer fileA.Close()
+	fileB, _, err := fsys.OpenFileAt(bFD, b, unix.O_RDONLY, 0)
+	if err != nil {
+		return false
+	}
+	defer fileB.Close()
 	for {
 		n, err := fileA.Read(bufA)
 		if _, errB := io.ReadFull(fileB, bufB[:n]); errB != nil || !bytes.Equal(bufA[:n], bufB[:n]) {

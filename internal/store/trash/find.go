@@ -13,14 +13,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rmguard/rmguard/internal/sys/account"
-	"github.com/rmguard/rmguard/policy"
-
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/policy"
 )
 
 // ErrNotFound means that no store in reach holds the operation.
@@ -123,7 +122,7 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 
 // ownNewestFirst yields the operations that a bare undo could mean.
 func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error] {
-	behind, _ := s.Caller.InvokingUser()
+	invoker, _ := s.Caller.InvokingUser()
 	groups := slices.DeleteFunc(s.groups(ctx), func(parts []*part) bool { return parts[0].ownerName() != s.ownName() })
 	return func(yield func(*Operation, error) bool) {
 		for len(groups) > 0 {
@@ -140,7 +139,7 @@ func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error
 				}
 				if op := ops[0]; op.Version == 0 {
 					s.EmptyRecords = append(s.EmptyRecords, op.ID)
-				} else if op.isUndoable() && (op.Behind == behind.Name || op.Expires.IsZero()) {
+				} else if op.isUndoable() && (op.Invoker == invoker.Name || op.Expires.IsZero()) {
 					batch = append(batch, op)
 				}
 			}

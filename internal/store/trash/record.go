@@ -42,7 +42,7 @@ type Header struct {
 	Expires time.Time   `json:"expires"`
 	User    string      `json:"user"`
 	UID     uint32      `json:"uid"`
-	Behind  string      `json:"behind,omitempty"` // the person behind sudo
+	Invoker string      `json:"behind,omitempty"` // the person behind sudo
 	Host    string      `json:"host"`
 	Cwd     text.Name   `json:"cwd"`
 	Argv    []text.Name `json:"argv"`

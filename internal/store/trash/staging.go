@@ -72,7 +72,8 @@ func (r *restorer) stageHeld(p *part, path string, toFD int) {
 	}
 	r.stage(source, toFD, func() (names []string) {
 		for _, it := range r.op.Items {
-			if it.part == p && it.Holds() && !it.Kept && fsys.Within(string(it.Path), path) {
+			inPart := it.part == p && it.Holds() && !it.Kept
+			if inPart && fsys.Within(string(it.Path), path) {
 				names = append(names, strconv.Itoa(it.N))
 			}
 		}

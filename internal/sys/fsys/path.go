@@ -24,6 +24,14 @@ func Join(dir, name string) string {
 	return dir + "/" + name
 }
 
+// JoinIfRelative puts dir before a path that is not absolute.
+func JoinIfRelative(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return Join(dir, path)
+}
+
 // Split returns the folder and the last name of path, ignoring trailing
 // slashes and cleaning nothing. The name of "/" is empty.
 func Split(path string) (dir, name string) {

@@ -44,6 +44,9 @@ func IsSnapshots(name string) bool {
 	return name == ".snapshot" || name == ".snapshots" || name == ".zfs"
 }
 
+// InSnapshots reports whether any part of path is a name for which IsSnapshots holds.
+func InSnapshots(path string) bool { return slices.ContainsFunc(strings.Split(path, "/"), IsSnapshots) }
+
 // IsEmptyAt is fsys.IsEmptyAt for a folder as it would be without rmguard.
 func IsEmptyAt(fd int, name string) (bool, error) { return fsys.HoldsOnlyAt(fd, name, IsName) }
 

@@ -399,11 +399,6 @@ func (a *alignment) allEmpty(s *slot) bool {
 	return true
 }
 
-func (a *alignment) absolute(name string) string {
-	if strings.HasPrefix(name, "/") {
-		return name
-	}
-	return fsys.Join(a.cwd, name)
-}
+func (a *alignment) absolute(name string) string { return fsys.JoinIfRelative(a.cwd, name) }
 
 func (a *alignment) exists(name string) bool { return fsys.Exists(a.absolute(name)) }
