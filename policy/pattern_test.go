@@ -160,3 +160,23 @@ func TestFixedPrefixAndMaxDepth(t *testing.T) {
 		}
 	}
 }
+
+func TestAWildcardGoesByCharacters(t *testing.T) {
+	for _, c := range []struct {
+		glob, name string
+		want       bool
+	}{
+		{"*??", "€", false},
+		{"*??", "a€", true},
+		{"*[!€]", "€", false},
+		{"a?b", "a\xffb", true},
+		{"a?b", "a\xe2\x82b", false},
+		{"*ab*ab", "aabab", true},
+		{strings.Repeat("*a", 60) + "b", strings.Repeat("a", 255), false},
+	} {
+		s, err := parseSegment(c.glob)
+		if err != nil || s.wild.match(c.name) != c.want {
+			t.Errorf("%q on %q: want %v (%v)", c.glob, c.name, c.want, err)
+		}
+	}
+}

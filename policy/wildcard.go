@@ -7,18 +7,14 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/gobwas/glob"
 )
 
-// A wildcard matches one name. It is compiled on first use, since most rules are never reached.
+// A wildcard matches one name.
 type wildcard struct {
 	tokens []token
 
-	compile sync.Once
-	parts   []*glob.Pattern // each holds at most one star
-	lower   sync.Once
-	folded  *wildcard
+	lower  sync.Once
+	folded *wildcard
 }
 
 // A token is a star, or else one character: any of a class, or a given one.
@@ -73,54 +69,38 @@ func parseSegment(text string) (segment, error) {
 	return segment{text: text, wild: &wildcard{tokens: tokens}}, nil
 }
 
-// match gives each part the shortest stretch of the name that it accepts. That is enough, as the
-// next part begins with a star, and it avoids the library's backtracking, which takes time
-// exponential in the number of stars.
-func (w *wildcard) match(text string) bool {
-	if len(w.tokens) == 1 && w.tokens[0].star {
-		return true
+// accepts reports whether a token other than a star matches r. A byte of the pattern
+// that was no character, or that no name can hold, stands for any.
+func (t token) accepts(r rune) bool {
+	if t.class != nil {
+		return t.class.has(r)
 	}
-	w.compile.Do(w.compileParts)
-	// The library mishandles bytes that are not UTF-8; each becomes one U+FFFD.
-	if !utf8.ValidString(text) {
-		text = string([]rune(text))
-	}
-	last := len(w.parts) - 1
-	for _, part := range w.parts[:last] {
-		end := 0
-		for !part.Match(text[:end]) {
-			if end == len(text) {
-				return false
-			}
-			_, size := utf8.DecodeRuneInString(text[end:])
-			end += size
-		}
-		text = text[end:]
-	}
-	return w.parts[last].Match(text)
+	return t.char == r || t.char == utf8.RuneError || t.char == 0
 }
 
-func (w *wildcard) compileParts() {
-	var part strings.Builder
-	starred := false
-	for _, t := range w.tokens {
+// match goes back only to the last star, so its time is bounded by the product of the two lengths.
+// path.Match would not do: its star can end inside a character.
+func (w *wildcard) match(name string) bool {
+	tokens := w.tokens
+	var afterStar []token
+	var fromStar string // what is left of the name if the last star takes no more
+	for len(tokens) > 0 || name != "" {
+		r, size := utf8.DecodeRuneInString(name)
 		switch {
-		case t.star && starred:
-			w.parts = append(w.parts, glob.MustCompile(part.String()))
-			part.Reset()
-			fallthrough
-		case t.star:
-			part.WriteByte('*')
-			starred = true
-		case t.class != nil:
-			part.WriteString(t.class.globSyntax())
-		case t.char == utf8.RuneError || t.char == 0: // the library's lexer takes neither
-			part.WriteByte('?')
+		case len(tokens) == 1 && tokens[0].star:
+			return true
+		case len(tokens) > 0 && tokens[0].star:
+			tokens, afterStar, fromStar = tokens[1:], tokens[1:], name
+		case len(tokens) > 0 && name != "" && tokens[0].accepts(r):
+			tokens, name = tokens[1:], name[size:]
+		case fromStar == "":
+			return false
 		default:
-			part.WriteString(glob.QuoteMeta(string(t.char)))
+			_, size = utf8.DecodeRuneInString(fromStar)
+			tokens, name, fromStar = afterStar, fromStar[size:], fromStar[size:]
 		}
 	}
-	w.parts = append(w.parts, glob.MustCompile(part.String()))
+	return true
 }
 
 // lowered returns the wildcard that matches lower-cased names.
@@ -188,8 +168,7 @@ func align(a, b []token, fit func(x, y token) bool, mutual bool) bool {
 
 const maxClassChars = 512
 
-// A class is a shell bracket expression with its ranges written out, because the glob library
-// takes only one range or a plain list. Negated and empty, it is "?".
+// A class is a shell bracket expression with its ranges written out. Negated and empty, it is "?".
 type class struct {
 	negated bool
 	chars   string
@@ -202,20 +181,6 @@ func (c *class) includes(inner *class) bool {
 		return c.negated && !strings.ContainsFunc(c.chars, inner.has)
 	}
 	return !strings.ContainsFunc(inner.chars, func(r rune) bool { return !c.has(r) })
-}
-
-// globSyntax writes the class in the library's syntax.
-func (c *class) globSyntax() string {
-	if c.chars == "" {
-		return "?"
-	}
-	opening := "["
-	if c.negated {
-		opening = "[!"
-	}
-	escaped := strings.ReplaceAll(strings.ReplaceAll(c.chars, `\`, `\\`), "]", `\]`)
-	// No name holds a slash. Leading with two keeps the library from reading a range or a "!".
-	return opening + "//" + escaped + "]"
 }
 
 func (t token) lowered() token {
