@@ -14,7 +14,7 @@ import (
 	"github.com/rmguard/rmguard/internal/cli"
 	"github.com/rmguard/rmguard/internal/intercept/shim"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
-	_ "github.com/rmguard/rmguard/internal/sys/stack"
+	_ "github.com/rmguard/rmguard/internal/sys/stack" // grows the stack before the libraries start
 )
 
 func main() {

@@ -28,8 +28,8 @@ type Outcome struct {
 	Failed bool
 	// Files and Bytes count what was removed, moved or overwritten.
 	Files, Bytes int64
-	// Holds is set if any of that takes up room in the trash.
-	Holds bool
+	// TakesRoom is set if any of that takes up room in the trash.
+	TakesRoom bool
 	// Touched holds the operands to which anything was done.
 	Touched map[int]bool
 	// Changed lists the operands that were left alone because they are no longer what the plan saw.
@@ -58,8 +58,8 @@ type Receipt struct {
 	// Operation is the id to undo until Expires. It is empty if nothing was kept.
 	Operation string
 	Expires   time.Time
-	// Holds is set if the operation takes up room in the trash.
-	Holds bool
+	// TakesRoom is set if the operation takes up room in the trash.
+	TakesRoom bool
 }
 
 // Begin starts a transaction under the permit's job. Nothing is written until Commit.
@@ -108,7 +108,7 @@ func (t *Transaction) Commit(ctx context.Context, p *Permit, x Executor) Outcome
 	event := &t.first.event
 	event.Files, event.Bytes, event.Abnormal = event.Files+outcome.Files, event.Bytes+outcome.Bytes, event.Abnormal || p.event.Abnormal
 	event.Rules, event.Approvers = union(event.Rules, p.event.Rules), union(event.Approvers, p.event.Approvers)
-	t.receipt.Failed, t.receipt.Holds = t.receipt.Failed || outcome.Failed, t.receipt.Holds || outcome.Holds
+	t.receipt.Failed, t.receipt.TakesRoom = t.receipt.Failed || outcome.Failed, t.receipt.TakesRoom || outcome.TakesRoom
 	t.trashFailure, t.handedOn = cmp.Or(t.trashFailure, outcome.TrashFailure), false
 	return outcome
 }

@@ -94,7 +94,7 @@ func (u unlinker) Keep(_ context.Context, j *trash.Journal, _ []*effect.Contents
 	if j.Declare(it) != nil || j.Put(it, unix.AT_FDCWD, e.Path) != nil {
 		return guard.Outcome{Failed: true}
 	}
-	return guard.Outcome{Files: it.Files, Bytes: it.Bytes, Holds: true, Touched: map[int]bool{0: true}}
+	return guard.Outcome{Files: it.Files, Bytes: it.Bytes, TakesRoom: true, Touched: map[int]bool{0: true}}
 }
 
 func (u unlinker) Destroy(context.Context) guard.Outcome {

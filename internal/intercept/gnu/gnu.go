@@ -88,7 +88,7 @@ func (a *actor) run() {
 	if a.cmd.Tool == "mv" {
 		(&mover{actor: a}).run()
 	} else {
-		(&remover{actor: a, asksIfProtected: a.AsksIfWriteProtected()}).run()
+		(&remover{actor: a, asksIfWriteProtected: a.AsksIfWriteProtected()}).run()
 	}
 }
 
@@ -179,7 +179,7 @@ func (a *actor) ask(format string, args ...string) bool {
 func (a *actor) count(it *trash.Item) {
 	a.Touched[a.operand] = true
 	a.Files, a.Bytes = a.Files+it.Files, a.Bytes+it.Bytes
-	a.Holds = a.Holds || it.Holds()
+	a.TakesRoom = a.TakesRoom || it.Holds()
 }
 
 // deferOperand reports whether err is no failure of the command's own, and then lists the operand for the caller.

@@ -19,8 +19,8 @@ import (
 
 type remover struct {
 	*actor
-	asksIfProtected bool // asks about write-protected files
-	cwdGone         bool // the working directory has gone to the trash
+	asksIfWriteProtected bool
+	cwdGone              bool // the working directory has gone to the trash
 
 	// Of the operand being worked on:
 	contents *effect.Contents
@@ -296,7 +296,7 @@ func (r *remover) canRenameWhole(e entry) (effect.Amount, bool) {
 // recursesUnasked reports whether rm would go through a folder without a question about each entry.
 func (r *remover) recursesUnasked() bool { return r.cmd.Recursive && r.cmd.Prompt != argv.PromptAlways }
 
-func (r *remover) takeWhole(e entry, amount effect.Amount) bool {
+func (r *remover) takeWhole(e entry, amount effect.Amount) (taken bool) {
 	listing := -1
 	if r.cmd.Verbose {
 		listing, _ = fsys.OpenDirAt(e.in.fd, e.name)
@@ -448,7 +448,7 @@ func (r *remover) reportRemoval(e entry, err error) (blocks bool) {
 
 // confirm asks what rm would ask before it does verb to e.
 func (r *remover) confirm(e entry, verb string) bool {
-	protected := r.asksIfProtected && effect.WriteProtected(r.Caller.EUID, e.in.fd, e.name, &e.stat)
+	protected := r.asksIfWriteProtected && effect.WriteProtected(r.Caller.EUID, e.in.fd, e.name, &e.stat)
 	switch {
 	case protected:
 		verb += " write-protected"

@@ -150,7 +150,7 @@ func (s *shim) tellUndo(permit *guard.Permit, receipt guard.Receipt) {
 	}
 	defer func() { _ = tty.Close() }()
 	until, layout := "until", "2 Jan 2006"
-	if receipt.Holds {
+	if receipt.TakesRoom {
 		until = "space back after"
 	}
 	if permit.Keep < 48*time.Hour {

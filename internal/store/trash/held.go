@@ -98,7 +98,7 @@ func (h *heldFile) deduct(it *Item, size effect.Amount) {
 // update records the item's new state.
 func (it *Item) update() {
 	switch {
-	case it.Settled && (it.Kept || it.pathError != nil):
+	case it.Settled && (it.KeptInPlace || it.pathError != nil):
 		// Absence alone does not show that a hidden file or a damaged item has been dealt with.
 		_ = it.part.writeItems(store.StatCache{}, it)
 	case it.stored != "":
@@ -155,7 +155,7 @@ var errHiddenLost = errors.New("its space is not free")
 // followHidden finds an item that stayed in its folder under a hidden name, after that folder has
 // been moved. It fails with errHiddenLost if the file may still exist somewhere.
 func (op *Operation) followHidden(ctx context.Context, it *Item) error {
-	if !it.Kept || it.Settled || it.part.isCopy {
+	if !it.KeptInPlace || it.Settled || it.part.isCopy {
 		return nil
 	}
 	s := op.search

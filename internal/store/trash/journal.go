@@ -228,7 +228,7 @@ func (j *Journal) Close() (stores []string) {
 		mayBeHeld := it.Holds() && it.part != nil
 		tookEffect := it.taken || (mayBeHeld && written.isHeld(it))
 		it.Settled = !tookEffect
-		if it.Settled || it.Kept || it.Kind == Copied {
+		if it.Settled || it.KeptInPlace || it.Kind == Copied {
 			changed[it.part] = append(changed[it.part], it)
 		}
 		counts[it.part]++
@@ -298,7 +298,7 @@ func (j *Journal) indexMoves(items []*Item) {
 	}
 }
 
-// Put takes the entry name of dirFD, which it describes, out of its place.
+// Put renames the entry name of dirFD, which it describes, into the trash, or failing that to a hidden name in its own folder.
 func (j *Journal) Put(it *Item, dirFD int, name string) error {
 	if it.Kind == Removed && !it.Was.IsDir() {
 		// Otherwise a third file could take the name while an mv is about to replace this one.
@@ -308,7 +308,7 @@ func (j *Journal) Put(it *Item, dirFD int, name string) error {
 	if err != nil {
 		// A rename within one folder needs no room, no second mount and no right to the entry itself.
 		err = fsys.Rename(dirFD, name, dirFD, keptName(j.header.ID, it))
-		it.Kept = err == nil
+		it.KeptInPlace = err == nil
 	}
 	if err == nil {
 		j.Done(it)
@@ -363,7 +363,7 @@ func (j *Journal) Release(it *Item, path string) {
 		return renameBack(fd, held, dirFD, name)
 	})
 	if err == nil {
-		it.Kept, it.taken = false, false
+		it.KeptInPlace, it.taken = false, false
 		it.part.steps--
 	}
 }

@@ -142,7 +142,7 @@ func (op *Operation) Location(it *Item) string {
 		return string(it.To)
 	}
 	path := it.part.path() + "/" + filesName + "/" + strconv.Itoa(it.N)
-	if _, err := fsys.Lstat(path); errors.Is(err, unix.ENOENT) || (err != nil && it.Kept) {
+	if _, err := fsys.Lstat(path); errors.Is(err, unix.ENOENT) || (err != nil && it.KeptInPlace) {
 		return op.keptPath(it)
 	}
 	return path
@@ -171,7 +171,7 @@ func (op *Operation) isPending(it *Item) bool {
 		return false
 	case it.Holds():
 		// A hidden file that is missing may have gone elsewhere with its folder.
-		hiddenProtected := it.Kept && !it.Free
+		hiddenProtected := it.KeptInPlace && !it.Free
 		return op.isHeld(it) || (hiddenProtected && !it.Was.isAt(string(it.Path)))
 	case it.Kind == Folder:
 		return isAbsent(string(it.Path))

@@ -142,7 +142,7 @@ func (op *Operation) piecesIn(ctx context.Context, it *Item, paths []string) (pi
 // HasLeftovers reports whether a purge of some of the operation's files is unfinished. Any Purge of it finishes that.
 func (op *Operation) HasLeftovers() bool {
 	return slices.ContainsFunc(op.parts, func(p *part) bool { return len(p.content.leftovers) > 0 }) ||
-		slices.ContainsFunc(op.all, func(it *Item) bool { return it.Kept && fsys.Exists(op.keptPath(it)+purgingSuffix) })
+		slices.ContainsFunc(op.all, func(it *Item) bool { return it.KeptInPlace && fsys.Exists(op.keptPath(it)+purgingSuffix) })
 }
 
 // Run deletes, adds each file to progress, and returns what it has deleted. It returns ErrNotFound if another
@@ -194,7 +194,7 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 			}
 			if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); err == nil {
 				stored = append(stored, wholePiece(it))
-			} else if !it.Settled && (it.Kept || op.isPending(it)) {
+			} else if !it.Settled && (it.KeptInPlace || op.isPending(it)) {
 				hidden = append(hidden, it)
 			}
 		}
@@ -253,7 +253,7 @@ func (op *Operation) purgePiece(ctx context.Context, piece Piece, progress *atom
 	// The record says where a hidden file is, so that is deleted with its author's rights.
 	err = it.part.asOwner(func() error {
 		held, err := op.openHeld(it, piece.Path)
-		goesWithPart := !it.Kept && piece.Path == string(it.Path)
+		goesWithPart := !it.KeptInPlace && piece.Path == string(it.Path)
 		if errors.Is(notHeld(err), errNotHeld) || (err != nil && goesWithPart) {
 			return nil
 		} else if err != nil {
@@ -299,7 +299,7 @@ func (op *Operation) clearLeftoversOf(ctx context.Context, it *Item, progress *a
 		}
 	}
 	dir, name := fsys.Split(op.keptPath(it))
-	if !it.Kept || (p.isCopy && !fsys.Within(dir, p.base())) {
+	if !it.KeptInPlace || (p.isCopy && !fsys.Within(dir, p.base())) {
 		return nil
 	}
 	return p.asOwner(func() error {

@@ -79,8 +79,8 @@ type Item struct {
 	Parent Identity `json:"parent"`
 	// Settled says that there is nothing to undo, where the disk cannot show it.
 	Settled bool `json:"settled,omitempty"`
-	// Kept says that the file stayed in its own folder, under a hidden name.
-	Kept bool `json:"kept,omitempty"`
+	// KeptInPlace says that the file stayed in its own folder, under a hidden name.
+	KeptInPlace bool `json:"kept,omitempty"`
 	// Free says that no rule protects the file. It came along with others that are protected.
 	Free bool `json:"free,omitempty"`
 

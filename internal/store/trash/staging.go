@@ -72,7 +72,7 @@ func (r *restorer) stageHeld(p *part, path string, toFD int) {
 	}
 	r.stage(source, toFD, func() (names []string) {
 		for _, it := range r.op.Items {
-			inPart := it.part == p && it.Holds() && !it.Kept
+			inPart := it.part == p && it.Holds() && !it.KeptInPlace
 			if inPart && fsys.Within(string(it.Path), path) {
 				names = append(names, strconv.Itoa(it.N))
 			}

@@ -173,7 +173,7 @@ func (r *restorer) undo(it *Item) {
 	case len(r.Conflicts) == before:
 		r.Restored, r.Files, r.Bytes = append(r.Restored, it.Path), r.Files+it.Files, r.Bytes+it.Bytes
 		// While an undo runs, absence from the trash says enough.
-		needsNote := it.Kept || !r.op.undoing
+		needsNote := it.KeptInPlace || !r.op.undoing
 		if it.Holds() && needsNote && !r.op.isHeld(it) {
 			it.Settled = true
 			it.update()
@@ -242,7 +242,7 @@ func (r *restorer) step(it *Item) error {
 			return r.lostError(it)
 		}
 	}
-	if it.Kept && isAbsent(r.op.keptPath(it)) {
+	if it.KeptInPlace && isAbsent(r.op.keptPath(it)) {
 		return fmt.Errorf("%w. If its folder has been moved, move that back, or fetch it with 'rmguard trash restore %s --to DIR'", r.lostError(it), r.op.ID)
 	}
 	dir, name := fsys.Split(string(it.Path))
