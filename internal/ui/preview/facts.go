@@ -301,8 +301,7 @@ func (l *Live) startBackupCheck() backupCheck {
 		<-pass.Ended()
 		return pass.Summary()
 	}
-	b.future = runAfter(count, l.counted.done)
-	return b
+	return backupCheck{cover: b.cover, future: runAfter(count, l.counted.done)}
 }
 
 func (b backupCheck) declared() bool { return b.cover != nil && b.cover.Applies() }
