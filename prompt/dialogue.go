@@ -1,17 +1,22 @@
 package prompt
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-var (
-	errPasted    = fmt.Errorf("%w: the answers must be typed, one after the other, not pasted", ErrCancelled)
-	errWrongWord = fmt.Errorf("%w: what was typed did not match", ErrCancelled)
+// A cancellation is ErrCancelled with a reason. As a constant it costs nothing at start-up.
+type cancellation string
+
+const (
+	errPasted    cancellation = "the answers must be typed, one after the other, not pasted"
+	errWrongWord cancellation = "what was typed did not match"
 )
+
+func (c cancellation) Error() string { return ErrCancelled.Error() + ": " + string(c) }
+func (c cancellation) Unwrap() error { return ErrCancelled }
 
 // maxAnswer bounds what is kept of typing; it is above any file name.
 const maxAnswer = 512

@@ -24,7 +24,7 @@ var (
 )
 
 // errCtrlC is the interruption that the rest of the job has yet to be sent.
-var errCtrlC = fmt.Errorf("%w", ErrInterrupted)
+var errCtrlC = errors.New("Ctrl-C")
 
 // A Terminal is the process's controlling terminal. It asks one question at a time.
 type Terminal struct {

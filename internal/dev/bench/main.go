@@ -1,5 +1,5 @@
 // Command bench measures the built rmguard side by side with its baselines, and
-// prints each ratio. It works only inside new temporary folders.
+// prints each ratio. Run it from the top of the source. It works only inside new temporary folders.
 package main
 
 import (
@@ -50,11 +50,11 @@ func run(dir, only, peer string) (err error) {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(w.dir) }()
-	if w.bin, err = os.MkdirTemp("", "rmguard-bench-"); err != nil {
+	if w.prefix, err = os.MkdirTemp("", "rmguard-bench-"); err != nil {
 		return err
 	}
 	defer func() {
-		_ = os.RemoveAll(w.bin)
+		_ = os.RemoveAll(w.prefix)
 		if failure := recover(); failure != nil {
 			err = fmt.Errorf("%v", failure)
 		}
@@ -96,10 +96,11 @@ func quartile(values []float64, n int) float64 {
 // A workspace is the temporary folder, with policies and a HOME of its own.
 type workspace struct {
 	dir string
-	// bin holds the binary. It is on the disk, like the programs that it is compared
+	// prefix holds the binary as it is installed. It is on the disk, like the programs that it is compared
 	// with: a program starts more slowly from a tmpfs, which maps it in small pages.
-	bin  string
-	peak int64 // bytes of memory
+	prefix string
+	bin    string // the prefix's folder of rm, mv and rmguard
+	peak   int64  // bytes of memory
 }
 
 // must ends the run, which then cleans up.
@@ -112,11 +113,10 @@ func must(err error) {
 func (w *workspace) path(rel string) string { return w.dir + "/" + rel }
 
 func (w *workspace) setUp() {
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", w.bin+"/rmguard", "github.com/rmguard/rmguard/cmd/rmguard")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	build := exec.Command("sh", "packaging/stage.sh", w.prefix)
+	build.Stderr = os.Stderr
 	must(build.Run())
-	must(os.Symlink("rmguard", w.bin+"/rm"))
-	must(os.Symlink("rmguard", w.bin+"/mv"))
+	w.bin = w.prefix + "/libexec/rmguard"
 	for _, dir := range []string{"home", "free", "asks", "farm"} {
 		must(os.Mkdir(w.path(dir), 0o755))
 	}

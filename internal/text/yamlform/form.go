@@ -391,7 +391,7 @@ func (v Value) CheckVersion(newest int) bool {
 	if v.node.Kind != yaml.MappingNode {
 		return true
 	}
-	want := fmt.Sprintf("version: %d", newest)
+	want := "version: " + strconv.Itoa(newest)
 	for i := 0; i+1 < len(v.node.Content); i += 2 {
 		if !strings.EqualFold(v.node.Content[i].Value, "version") {
 			continue
