@@ -93,8 +93,10 @@ func TestLineKeepsCarriageReturns(t *testing.T) {
 }
 
 func TestPOSIXFallbackAndErrors(t *testing.T) {
-	if _, err := Parse([]byte("((cd a; ls) | wc)")); err != nil {
+	if file, err := Parse([]byte("((cd a; ls) | wc)")); err != nil {
 		t.Errorf("nested subshells: %v", err)
+	} else if got, _ := literals(file); !slices.Equal(got, []string{"cd", "a", "ls", "wc"}) {
+		t.Errorf("nested subshells: got %q", got)
 	}
 	if _, err := Parse([]byte("a=(1)\n  echo 'x")); err == nil || !strings.HasPrefix(err.Error(), "2:8: ") {
 		t.Errorf("got %v, want bash's error at 2:8", err)
