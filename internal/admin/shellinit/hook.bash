@@ -47,8 +47,25 @@ case ${BASH_VERSION:+$-} in *i*)
 	__rmguard_debug() {
 		local __status=$?
 		unset RMGUARD_TYPED
+		# A mark that nothing renews would make one job of all later lines.
+		[[ ${RMGUARD_JOB_START-} || ${PROMPT_COMMAND[*]-} == *__rmguard_hook* ]] || unset RMGUARD_JOB
 		case $BASH_COMMAND in *rm\ * | *mv\ *) __rmguard_export ;; esac
 		return $__status
+	}
+
+	# Marks the next line as a job. PS0 is expanded once a line has been entered,
+	# and this addition to it notes the time and prints nothing.
+	__rmguard_mark() {
+		export RMGUARD_JOB="$$ ${EPOCHREALTIME-$RANDOM$RANDOM}" RMGUARD_JOB_START=
+		local __now='\D{%s}000000' __stamp
+		# shellcheck disable=SC2016 # Expanded for each line.
+		[[ ! ${EPOCHREALTIME-} ]] || __now='${EPOCHREALTIME//[^0-9]/}'
+		__stamp="\${BASH_VERSION:0:(RMGUARD_JOB_START=$__now,0)}"
+		if ! shopt -q promptvars; then
+			[[ ! ${PS0-} ]] || PS0=${PS0//"$__stamp"/}
+		elif [[ ${PS0-} != *"$__stamp"* ]]; then
+			PS0=${PS0-}$__stamp
+		fi
 	}
 
 	# A sourced file cannot see the DEBUG trap and would overwrite it, so the
@@ -64,6 +81,7 @@ case ${BASH_VERSION:+$-} in *i*)
 			trap -- "${__older:-: \"\$_\"}"$'\n''{ __rmguard_debug "$_" && : "$_"; } 2>/dev/null' DEBUG
 		fi
 		__rmguard_ready=
+		__rmguard_mark
 		return $__status
 	}
 

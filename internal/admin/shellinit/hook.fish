@@ -8,9 +8,11 @@ begin
 end
 
 if status is-interactive
-    # Hands over the line's rm and mv commands, and nothing else of it.
+    # Marks the line as a job. Then hands over its rm and mv commands, and nothing else of it.
     function __rmguard_preexec --on-event fish_preexec
         set -e RMGUARD_TYPED
+        set -gx RMGUARD_JOB "$fish_pid "(random 1 999999999999)
+        set -gx RMGUARD_JOB_START
         string match -qr -- '(rm|mv)\s' "$argv"; and test (string length -- "$argv") -le @LIMIT@; or return 0
         set -l __found
         set -l __lead '^\s*(?:(?:\S+=\S*|-\S*|\d+|and|begin|command|else|env|exec|if|ionice|nice|nohup|not|or|rmguard|time)\s+)*'
@@ -18,6 +20,8 @@ if status is-interactive
             set -a __found (string replace -rf -- $__lead'((?:\S*/)?(?:rm|mv)\s)' '$1' $__part)
         end
         set -q __found[1]; or return 0
+        # fish has no clock of its own.
+        set RMGUARD_JOB_START (command -q date; and command date +%s%6N)
         set -l __empty
         for __name in (string match -ar -- '(?<=\$)[A-Za-z_]\w*' $__found)
             # The line may set the variable before it gets to use it.
@@ -28,6 +32,8 @@ if status is-interactive
 
     function __rmguard_postexec --on-event fish_postexec
         set -e RMGUARD_TYPED
+        set -e RMGUARD_JOB
+        set -e RMGUARD_JOB_START
         return 0
     end
 end

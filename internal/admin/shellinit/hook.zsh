@@ -6,11 +6,15 @@
 } @LINKS@
 
 if [[ -o interactive ]]; then
-	# Hands over the line's rm and mv commands, and nothing else of it. $1 is
-	# the line as typed, and $3 the same with aliases expanded.
+	zmodload -F zsh/datetime +p:EPOCHREALTIME 2>/dev/null
+
+	# Marks the line as a job. Then hands over its rm and mv commands, and nothing
+	# else of it. $1 is the line as typed, and $3 the same with aliases expanded.
 	__rmguard_preexec() {
 		emulate -L zsh
 		unset RMGUARD_TYPED
+		local -i 10 __now=$((EPOCHREALTIME * 1000000))
+		export RMGUARD_JOB="$$ $((++__rmguard_line))" RMGUARD_JOB_START=$__now
 		local __line __word __name __found= __empty= __state
 		for __line in "$1" "$3"; do
 			[[ $__line == *(rm|mv)[[:blank:]]* && $#__line -le @LIMIT@ ]] || continue
@@ -35,10 +39,11 @@ if [[ -o interactive ]]; then
 		export RMGUARD_TYPED="$$ $__empty ${__found#?}"
 	}
 
-	__rmguard_precmd() { unset RMGUARD_TYPED; }
+	__rmguard_precmd() { unset RMGUARD_TYPED RMGUARD_JOB RMGUARD_JOB_START; }
 
 	() {
 		emulate -L zsh
+		typeset -gi __rmguard_line
 		typeset -ga preexec_functions precmd_functions
 		preexec_functions=(${preexec_functions:#__rmguard_preexec} __rmguard_preexec)
 		precmd_functions=(__rmguard_precmd ${precmd_functions:#__rmguard_precmd})

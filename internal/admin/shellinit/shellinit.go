@@ -1,7 +1,8 @@
 // Package shellinit writes the start-up code for each shell.
 //
 // The code puts the folder of rm and mv links first on PATH and, in an
-// interactive shell, hands rm and mv the command as typed (see package typed).
+// interactive shell, marks each line as a job (see package job) and hands rm
+// and mv the command as typed (see package typed).
 // It can be loaded any number of times, prints nothing, writes no file, starts
 // no process for ordinary commands, and never evaluates what was typed.
 package shellinit
