@@ -77,6 +77,18 @@ func NamesAt(fd int, name string) ([]string, error) {
 	return Names(dir)
 }
 
+// FoldersByInode returns the paths of the folders in dir by their inode numbers. It leaves out what cannot be read.
+func FoldersByInode(dir string) map[uint64]string {
+	folders := map[uint64]string{}
+	names, _ := NamesAt(unix.AT_FDCWD, dir)
+	for _, name := range names {
+		if st, err := Lstat(Join(dir, name)); err == nil && st.IsDir() {
+			folders[st.Ino] = Join(dir, name)
+		}
+	}
+	return folders
+}
+
 // IsEmptyAt reports whether the subdirectory name of fd has no entries.
 func IsEmptyAt(fd int, name string) (bool, error) {
 	return HoldsOnlyAt(fd, name, func(string) bool { return false })

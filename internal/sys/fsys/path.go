@@ -16,6 +16,20 @@ func Within(path, dir string) bool {
 	return ok && atBoundary
 }
 
+// CommonFolder returns the deepest folder that is or holds each of the clean, absolute folders. For none it is "/".
+func CommonFolder(folders []string) string {
+	if len(folders) == 0 {
+		return "/"
+	}
+	common := folders[0]
+	for _, dir := range folders[1:] {
+		for len(common) > 1 && !Within(dir, common) {
+			common, _ = Split(common)
+		}
+	}
+	return common
+}
+
 // Join puts one slash between dir and name, and cleans nothing.
 func Join(dir, name string) string {
 	if dir == "" || strings.HasSuffix(dir, "/") {

@@ -17,6 +17,12 @@ func Rename(fromFD int, from string, toFD int, to string) error {
 // name first. NFS would keep an open file's old link as .nfsXXXX, so there callers take turns.
 func RenameNoReplace(fromFD int, from string, toFD int, to string) error {
 	err := renameAndVerify(fromFD, from, toFD, to, renameExclusive)
+	if errors.Is(err, unix.EEXIST) {
+		// The kernel answers from its cache, which may hold a name that another NFS client has freed.
+		dir, _ := Split(to)
+		RefreshAt(toFD, dir)
+		err = renameAndVerify(fromFD, from, toFD, to, renameExclusive)
+	}
 	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOSYS) && !errors.Is(err, unix.ENOTSUP) {
 		return err
 	}

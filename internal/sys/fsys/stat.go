@@ -6,7 +6,6 @@
 package fsys
 
 import (
-	"errors"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,13 +15,13 @@ import (
 type Stat struct {
 	Dev, Ino uint64
 	// Mount tells bind mounts of one device apart. It is 0 where the system does not say.
-	Mount        uint64
-	Nlink        uint64
-	Mode         uint32
-	UID, GID     uint32
-	Locked       bool // immutable or append-only
-	Size, Blocks int64
-	Mtime, Ctime time.Time
+	Mount               uint64
+	Nlink               uint64
+	Mode                uint32
+	UID, GID            uint32
+	Locked              bool // immutable or append-only
+	Size, Blocks        int64
+	Atime, Mtime, Ctime time.Time
 	// Btime is the creation time, or zero. It tells a reused inode number from its last holder.
 	Btime time.Time
 }
@@ -75,60 +74,4 @@ func statPath(path string, flags int) (st Stat, err error) {
 		return err
 	})
 	return st, err
-}
-
-const (
-	posixACL = "system.posix_acl_access"
-	nfs4ACL  = "system.nfs4_acl"
-)
-
-// An ACL is a folder's access list, as the kernel encodes it. The zero ACL means that the mode says it all.
-type ACL struct {
-	POSIX []byte `json:"posix,omitempty"`
-	NFS4  []byte `json:"nfs4,omitempty"`
-}
-
-// IsZero reports whether there is no list.
-func (a ACL) IsZero() bool { return len(a.POSIX)+len(a.NFS4) == 0 }
-
-// ACLOf returns the list of the file at path.
-func ACLOf(path string) ACL {
-	return readACL(func(name string, buf []byte) (int, error) { return unix.Getxattr(path, name, buf) })
-}
-
-// ACLOfOpen returns the list of an open file.
-func ACLOfOpen(fd int) ACL {
-	return readACL(func(name string, buf []byte) (int, error) { return unix.Fgetxattr(fd, name, buf) })
-}
-
-func readACL(get func(name string, buf []byte) (int, error)) ACL {
-	read := func(name string) ([]byte, error) {
-		size, err := get(name, nil)
-		if err != nil {
-			return nil, err
-		}
-		buf := make([]byte, size)
-		size, err = get(name, buf)
-		return buf[:max(size, 0)], err
-	}
-	var a ACL
-	var err error
-	a.POSIX, err = read(posixACL)
-	if errors.Is(err, unix.ENOTSUP) {
-		a.NFS4, _ = read(nfs4ACL)
-	}
-	return a
-}
-
-// SetOn gives the open file this list, which also sets its mode. The zero ACL takes an inherited list away.
-func (a ACL) SetOn(fd int) error {
-	switch {
-	case len(a.POSIX) > 0:
-		return unix.Fsetxattr(fd, posixACL, a.POSIX, 0)
-	case len(a.NFS4) > 0:
-		return unix.Fsetxattr(fd, nfs4ACL, a.NFS4, 0)
-	case len(ACLOfOpen(fd).POSIX) > 0:
-		return unix.Fremovexattr(fd, posixACL)
-	}
-	return nil
 }

@@ -26,7 +26,7 @@ func statAt(fd int, name string, flags int) (Stat, error) {
 func convert(s *unix.Stat_t) Stat {
 	return Stat{
 		Dev: uint64(s.Dev), Ino: s.Ino, Nlink: uint64(s.Nlink), Mode: uint32(s.Mode), UID: s.Uid, GID: s.Gid,
-		Size: s.Size, Blocks: s.Blocks,
+		Size: s.Size, Blocks: s.Blocks, Atime: time.Unix(s.Atim.Unix()),
 		Mtime: time.Unix(s.Mtim.Unix()), Ctime: time.Unix(s.Ctim.Unix()), Btime: time.Unix(s.Btim.Unix()),
 		Locked: s.Flags&(unix.UF_IMMUTABLE|unix.UF_APPEND|unix.SF_IMMUTABLE|unix.SF_APPEND) != 0,
 	}

@@ -33,6 +33,7 @@ func statAt(fd int, name string, flags int) (Stat, error) {
 		Dev: unix.Mkdev(x.Dev_major, x.Dev_minor), Ino: x.Ino, Nlink: uint64(x.Nlink),
 		Mode: uint32(x.Mode), UID: x.Uid, GID: x.Gid, Size: int64(x.Size), Blocks: int64(x.Blocks),
 		Mtime: time.Unix(x.Mtime.Sec, int64(x.Mtime.Nsec)), Ctime: time.Unix(x.Ctime.Sec, int64(x.Ctime.Nsec)),
+		Atime:  time.Unix(x.Atime.Sec, int64(x.Atime.Nsec)),
 		Locked: x.Attributes&(unix.STATX_ATTR_IMMUTABLE|unix.STATX_ATTR_APPEND) != 0,
 	}
 	if x.Mask&unix.STATX_BTIME != 0 {
@@ -66,7 +67,7 @@ func plainStatAt(fd int, name string, flags int) (Stat, error) {
 	}
 	return Stat{
 		Dev: s.Dev, Ino: s.Ino, Nlink: widen(s.Nlink), Mode: s.Mode, UID: s.Uid, GID: s.Gid,
-		Size: s.Size, Blocks: s.Blocks, Mtime: time.Unix(s.Mtim.Unix()), Ctime: time.Unix(s.Ctim.Unix()),
+		Size: s.Size, Blocks: s.Blocks, Atime: time.Unix(s.Atim.Unix()), Mtime: time.Unix(s.Mtim.Unix()), Ctime: time.Unix(s.Ctim.Unix()),
 	}, nil
 }
 
