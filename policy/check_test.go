@@ -116,6 +116,7 @@ func TestWarnings(t *testing.T) {
 		"    require: none\n    who: {users: farm}":                                  `"who" has no effect`,
 		"    scope: folder\n    scratch: tmp":                                        `"scratch" has no effect`,
 		"    approvers: /":                                                           `"approvers" has no effect`,
+		"    scratch: [tmp, cache]\n    disposable: cache":                           `"cache" is also scratch`,
 		"    scratch: '*'":                                                           "frees the whole tree",
 		"    scratch: '**/*'":                                                        "frees the whole tree",
 		"    scratch: .":                                                             "frees the whole tree",

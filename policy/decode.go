@@ -15,7 +15,7 @@ import (
 
 const (
 	formatVersion = 1
-	// Limits on one file. Patterns are its paths and scratch, with braces expanded.
+	// Limits on one file. Patterns are its paths, scratch and disposable, with braces expanded.
 	maxPatterns        = 20_000
 	maxAllPatternBytes = 2 << 20
 	maxBackups         = 1000
@@ -84,7 +84,7 @@ func (d *decoder) rule(v yamlform.Value) {
 		v.Key = "path"
 		fields = yamlform.Fields{v}
 	} else {
-		fields = v.Fields("path", "reason", "scope", "require", "who", "scratch", "routine", "unattended", "keep", "trash", "approvers")
+		fields = v.Fields("path", "reason", "scope", "require", "who", "scratch", "disposable", "allow", "routine", "unattended", "keep", "trash", "approvers")
 	}
 	for _, f := range fields {
 		d.ruleField(r, f)
@@ -117,7 +117,11 @@ func (d *decoder) ruleField(r *Rule, v yamlform.Value) {
 	case "who":
 		r.Who, _ = d.people(v)
 	case "scratch":
-		d.scratch(r, v)
+		r.Scratch, r.scratch = d.relativePatterns(v)
+	case "disposable":
+		r.Disposable, r.disposable = d.relativePatterns(v)
+	case "allow":
+		r.Allow = readAllow(v)
 	case "routine":
 		errorsBefore := d.form.ErrorCount()
 		r.Routine = readBudget(v, v.Fields("files", "size", "per"))
@@ -130,11 +134,37 @@ func (d *decoder) ruleField(r *Rule, v yamlform.Value) {
 	case "keep":
 		r.Keep = readKeep(v)
 	case "trash":
-		r.Trash = d.plainPath(v)
+		r.Trash, r.TrashInside = d.trash(v)
 	case "approvers":
 		r.Approvers = d.plainPath(v)
 		d.machine.file(v, r.Approvers)
 	}
+}
+
+func readAllow(list yamlform.Value) (a Allow) {
+	for _, v := range list.List() {
+		if v.IsText() {
+			if s, _ := v.Text(); strings.Contains(s, ",") {
+				v.Reject(yamlform.Quote(s)+" is read as one word", "write a list: ["+s+"]")
+				continue
+			}
+		}
+		if v.Choice(AllowRenames, AllowTemporary) == 0 {
+			a.Renames = true
+		} else {
+			a.Temporary = true
+		}
+	}
+	return a
+}
+
+func (d *decoder) trash(v yamlform.Value) (folder string, inside bool) {
+	if v.IsText() {
+		if s, _ := v.Text(); s == "." || s == "./" {
+			return "", true
+		}
+	}
+	return d.plainPath(v), false
 }
 
 func readReason(v yamlform.Value) string {
@@ -199,7 +229,7 @@ func readBudget(v yamlform.Value, fields yamlform.Fields) *Budget {
 	return b
 }
 
-// checkContradictions finds keys of a rule that contradict each other, and drops scratch that has no effect.
+// checkContradictions finds keys of a rule that contradict each other, and drops the patterns that have no effect.
 func checkContradictions(r *Rule, fields yamlform.Fields) {
 	warnUnused := func(because, hint string, keys ...string) {
 		for _, key := range keys {
@@ -210,7 +240,7 @@ func checkContradictions(r *Rule, fields yamlform.Fields) {
 	}
 	switch r.Require {
 	case Deny:
-		warnUnused(`beside "require: deny", which refuses everyone`, `to let only some accounts delete, drop "deny" and list them under "who"`, "unattended", "routine", "who")
+		warnUnused(`beside "require: deny", which refuses everyone`, `to let only some accounts delete, drop "deny" and list them under "who"`, "unattended", "routine", "who", "allow", "disposable")
 	case None:
 		warnUnused(`while "require: none" asks and refuses nobody`, `it starts to count when "require" is raised`, "unattended", "routine", "who")
 	}
@@ -220,11 +250,19 @@ func checkContradictions(r *Rule, fields yamlform.Fields) {
 		v.Reject(`"require: approval" needs "approvers"`, "add approvers: with the path of an allowed_signers file")
 	}
 	if r.Scope == Folder {
-		warnUnused(`with "scope: folder", which leaves all that is inside free`, "remove one of the two", "scratch", "routine")
-		r.scratch = nil
+		warnUnused(`with "scope: folder", which leaves all that is inside free`, "remove one of the two", "scratch", "routine", "allow", "disposable")
+		r.scratch, r.disposable = nil, nil
+	}
+	isScratch := func(written string) bool { return slices.Contains(r.Scratch, written) }
+	if i := slices.IndexFunc(r.Disposable, isScratch); i >= 0 {
+		v, _ := fields.Get("disposable")
+		v.AtKey().Warn(yamlform.Quote(r.Disposable[i])+" is also scratch, so removing it is final", `remove it from "scratch"`)
 	}
 	if r.Keep == 0 {
 		warnUnused(`with "keep: 0", which deletes for good`, "remove one of the two", "trash")
+		if v, ok := fields.Get("allow"); ok && r.Allow.Temporary {
+			v.AtKey().Warn(`with "keep: 0", a file that is wrongly taken for temporary is gone for good`, "keep removed files for a day at least")
+		}
 	}
 }
 

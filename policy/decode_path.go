@@ -129,7 +129,7 @@ func mistakeHint(v yamlform.Value, glob string, fromBraces bool) (hint string) {
 		return "remove the spaces in the braces"
 	case v.Key == "path" && has(",/", ";/", " /", " ~/", ",~/"):
 		return "give each path its own rule, or put a backslash before a space or a comma that ends a name"
-	case v.Key == "scratch" && looksLikeList():
+	case v.Key != "path" && looksLikeList():
 		return `write a list, as in [tmp, "*.bak"]; for one name, use quotes and put a backslash before the comma or the space`
 	}
 	for i := 0; i+1 < len(glob); i++ {
@@ -171,10 +171,11 @@ func (d *decoder) rulePath(v yamlform.Value) (string, []pattern) {
 	return s, paths
 }
 
-func (d *decoder) scratch(r *Rule, list yamlform.Value) {
+// relativePatterns reads "scratch" or "disposable".
+func (d *decoder) relativePatterns(list yamlform.Value) (written []string, patterns []pattern) {
 	for _, v := range list.List() {
 		s, globs := d.alternatives(v)
-		r.Scratch = append(r.Scratch, s)
+		written = append(written, s)
 		oneUnquotedValue := list.IsText() && !v.IsQuoted()
 		if oneUnquotedValue && len(globs) > 0 && strings.Contains(s, " ") {
 			v.Warn(yamlform.Quote(s)+" is read as one name with a space in it", "put it in quotes if it is one, or write a list with commas")
@@ -183,21 +184,22 @@ func (d *decoder) scratch(r *Rule, list yamlform.Value) {
 			p, err := parsePattern(glob)
 			switch {
 			case strings.HasPrefix(glob, "/") || strings.HasPrefix(glob, "~/"):
-				v.Reject("scratch "+yamlform.Quote(s)+" is an absolute path, but scratch is relative to the rule's match", "write NAME for any depth, or ./NAME for the top of the match only")
+				v.Reject(v.Key+" "+yamlform.Quote(s)+" is an absolute path, but "+v.Key+" is relative to the rule's match", "write NAME for any depth, or ./NAME for the top of the match only")
 			case strings.HasPrefix(glob, "!"):
-				v.Reject("scratch cannot make exceptions with "+yamlform.Quote(s), `guard those files with a rule of their own, or write \! for the character itself`)
+				v.Reject(v.Key+" cannot make exceptions with "+yamlform.Quote(s), `guard those files with a rule of their own, or write \! for the character itself`)
 			case glob == "":
 				v.Reject("the braces in "+yamlform.Quote(s)+" make an empty pattern", "remove the stray comma")
 			case err != nil:
 				rejectPattern(v, s, err)
 			default:
-				r.scratch = append(r.scratch, scratchPattern(v, glob, p))
+				patterns = append(patterns, relativePattern(v, glob, p))
 			}
 		}
 	}
+	return written, patterns
 }
 
-func scratchPattern(v yamlform.Value, glob string, p pattern) pattern {
+func relativePattern(v yamlform.Value, glob string, p pattern) pattern {
 	anyName, _ := parseSegment("*")
 	if len(p) == 0 {
 		p = pattern{anyName}
@@ -206,7 +208,7 @@ func scratchPattern(v yamlform.Value, glob string, p pattern) pattern {
 		return !s.deep && (s.literal() || !slices.Contains([]string{"*", "*.*", "?*", "*?"}, s.text))
 	}
 	if !slices.ContainsFunc(p, narrow) {
-		v.Warn("scratch "+yamlform.Quote(glob)+" frees the whole tree, or nearly", `name the folders that are scratch; to guard only the folder itself, use "scope: folder"`)
+		v.Warn(v.Key+" "+yamlform.Quote(glob)+" frees the whole tree, or nearly", "name the folders that are "+v.Key+`; to guard only the folder itself, use "scope: folder"`)
 	}
 	if !strings.Contains(strings.TrimRight(glob, "/"), "/") {
 		return append(pattern{{text: "**", deep: true}}, p...)

@@ -106,39 +106,61 @@ func (d *Disk) MetScratch() bool {
 func (d *Disk) FreedBy(path string) []*Rule {
 	d.lock()
 	defer d.mu.Unlock()
-	j := d.judge(path)
 	var rules []*Rule
-	for _, r := range j.freedBy {
-		if indexOfRule(j.hits, r) < 0 && !slices.Contains(rules, r) {
-			rules = append(rules, r)
-		}
+	for _, h := range d.scratchHits(path) {
+		rules = append(rules, h.Rule)
 	}
 	return rules
 }
 
+// ScratchHits returns the hits that the rules of [Disk.FreedBy] would have.
+func (d *Disk) ScratchHits(path string) []Hit {
+	d.lock()
+	defer d.mu.Unlock()
+	return d.scratchHits(path)
+}
+
+func (d *Disk) scratchHits(path string) (hits []Hit) {
+	j := d.judge(path)
+	for _, h := range j.freedBy {
+		if indexOfRule(j.hits, h.Rule) < 0 && indexOfRule(hits, h.Rule) < 0 {
+			hits = append(hits, h)
+		}
+	}
+	return hits
+}
+
 // SweepHits returns what naming all of dir's visible entries hits, on top of each entry's own
 // hits: Sweep where dir is a match, Inside where it lies in a tree. A folder that holds only
-// scratch gives neither.
+// scratch gives neither, and one in a tree that holds nothing but that and disposable files is disposable too.
 func (d *Disk) SweepHits(dir string) []Hit {
 	d.lock()
 	defer d.mu.Unlock()
 	var hits []Hit
 	for _, h := range d.matchAllNames(dir, true, false).hits {
-		if h.Rule.Scope == Tree && len(h.Rule.scratch) > 0 && d.holdsOnlyScratch(dir, h.Rule) {
+		if len(h.Rule.scratch) > 0 && d.holdsOnly(asScratch, dir, h.Rule) {
 			continue
 		}
 		if h.Relation == Itself {
 			h.Relation = Sweep
+		} else if len(h.Rule.disposable) > 0 && !h.Disposable {
+			h.Disposable = d.holdsOnly(asDisposable, dir, h.Rule)
 		}
 		hits = append(hits, h)
 	}
 	return hits
 }
 
-func (d *Disk) holdsOnlyScratch(dir string, r *Rule) bool {
+// holdsOnly reports whether the rule protects no visible entry of dir more than this.
+func (d *Disk) holdsOnly(most protection, dir string, r *Rule) bool {
 	l := d.reader.read(dir)
 	return !l.partial && !slices.ContainsFunc(l.entries, func(e fsys.Dirent) bool {
-		return e.Name[0] != '.' && indexOfRule(d.matchAllNames(fsys.Join(dir, e.Name), r.Builtin(), true).hits, r) >= 0
+		if e.Name[0] == '.' {
+			return false
+		}
+		hits := d.matchAllNames(fsys.Join(dir, e.Name), r.Builtin(), true).hits
+		i := indexOfRule(hits, r)
+		return i >= 0 && (most == asScratch || !hits[i].Disposable)
 	})
 }
 
@@ -152,7 +174,7 @@ func (d *Disk) loadReader() *diskReader {
 
 type judgement struct {
 	hits    []Hit
-	freedBy []*Rule // rules whose scratch covers the path under one of its names
+	freedBy []Hit // of the rules whose scratch covers the path under one of its names
 }
 
 // judge leaves the built-in rules out for a plain file, which they never guard. For the first
@@ -219,7 +241,7 @@ func (d *Disk) matchAllNames(path string, builtin, ancestors bool) (j judgement)
 				h.Root = a.Here
 			}
 			if aliasIsBeneath {
-				h.Relation = Ancestor
+				h.Relation, h.Disposable = Ancestor, false
 			}
 			j.hits = mergeHit(j.hits, h)
 		}
@@ -259,7 +281,7 @@ func (d *Disk) matchOneName(matchers []*matcher, path string, ancestors bool) (j
 		for _, c := range m.match(names) {
 			switch {
 			case c.scratch:
-				j.freedBy, d.metScratch = append(j.freedBy, c.rule), true
+				j.freedBy, d.metScratch = append(j.freedBy, c.hit(names)), true
 			case c.found() && c.leadsTo == nil:
 				j.hits = mergeHit(j.hits, c.hit(names))
 			case ancestors:

@@ -20,9 +20,9 @@ type rulePattern struct {
 // left to match, or has found one at depth root.
 type cursor struct {
 	*rulePattern
-	rest    pattern
-	root    int
-	scratch bool
+	rest                pattern
+	root                int
+	scratch, disposable bool
 }
 
 func (c cursor) found() bool { return len(c.rest) == 0 }
@@ -83,6 +83,7 @@ func stepCursors(to, from []cursor, names []name) []cursor {
 		case c.found():
 			if c.rule.Scope == Tree && c.leadsTo == nil {
 				c.scratch = c.scratch || c.rule.isScratch(names[c.root:])
+				c.disposable = c.disposable || c.rule.isDisposable(names[c.root:])
 				to = append(to, c)
 			}
 		case c.rest[0].deep:
@@ -99,9 +100,14 @@ func (r *Rule) isScratch(names []name) bool {
 	return slices.ContainsFunc(r.scratch, func(p pattern) bool { return p.covers(names) })
 }
 
+// isDisposable is isScratch for the disposable patterns.
+func (r *Rule) isDisposable(names []name) bool {
+	return slices.ContainsFunc(r.disposable, func(p pattern) bool { return p.covers(names) })
+}
+
 // hit returns the claim of a cursor that has found its match at or above names.
 func (c cursor) hit(names []name) Hit {
-	h := Hit{Rule: c.rule, Root: joinNames(names[:c.root]), Relation: Inside}
+	h := Hit{Rule: c.rule, Root: joinNames(names[:c.root]), Relation: Inside, Disposable: c.disposable}
 	if c.root == len(names) {
 		h.Relation = Itself
 	}
@@ -127,7 +133,7 @@ func mergeHit(hits []Hit, h Hit) []Hit {
 	if i < 0 {
 		return append(hits, h)
 	}
-	if weight[h.Relation] > weight[hits[i].Relation] {
+	if weight[h.Relation] > weight[hits[i].Relation] || hits[i].Disposable && !h.Disposable {
 		hits[i] = h
 	}
 	return hits

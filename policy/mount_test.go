@@ -85,7 +85,7 @@ func TestUsersFileCannotLoosenTheMachines(t *testing.T) {
 		mount --bind etc /etc
 		rm -r show/final/reel 2>&1 | grep -o /etc/rmguard/policy.d/final.yaml:2 | head -1
 		rm -r show/work/take
-		ls -A mine; ls -d show/final/reel show/.rmguard; ls show/work
+		ls -A mine; ls -d show/final/reel .rmguard; ls show/work
 		rmguard policy explain show/work/take | tail -1`),
-		"/etc/rmguard/policy.d/final.yaml:2", "show/.rmguard", "show/final/reel", "It can be undone for 14 days.")
+		"/etc/rmguard/policy.d/final.yaml:2", ".rmguard", "show/final/reel", "It can be undone for 14 days.")
 }

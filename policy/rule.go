@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
 // DefaultKeep is how long removed files stay restorable when a rule does not say.
@@ -71,19 +73,26 @@ type Rule struct {
 	Require    Require
 	Who        People   // empty: everyone
 	Scratch    []string // as written
-	Routine    *Budget  // nil: nothing is routine
+	Disposable []string // as written
+	Allow      Allow
+	Routine    *Budget // nil: nothing is routine
 	Unattended *Unattended
 	Keep       time.Duration // zero deletes for good
 	Trash      string        // absolute; empty for the default
-	Approvers  string        // absolute path of an allowed_signers file
+	// TrashInside is "trash: .", which keeps removed files in the match instead of beside it.
+	TrashInside bool
+	Approvers   string // absolute path of an allowed_signers file
 
-	paths   []pattern
-	scratch []pattern
-	rank    rank
+	paths               []pattern
+	scratch, disposable []pattern
+	rank                rank
 }
 
 // Builtin reports whether the rule comes with rmguard rather than from a file.
 func (r *Rule) Builtin() bool { return r.Source.File == "" }
+
+// NamesTrash reports whether the rule says where removed files go.
+func (r *Rule) NamesTrash() bool { return r.Trash != "" || r.TrashInside }
 
 // A Budget limits what is removed unasked within a sliding window.
 type Budget struct {
@@ -169,6 +178,8 @@ type Hit struct {
 	Rule     *Rule
 	Root     string // the match; for Ancestor, one match beneath
 	Relation Relation
+	// Disposable says that the rule keeps and logs the path, but asks nobody about it.
+	Disposable bool
 }
 
 // A Demand is what one hit asks of one person.
@@ -196,6 +207,8 @@ func (h Hit) Demand(who Person) Demand {
 		d.Require = Deny
 	}
 	switch {
+	case h.Disposable:
+		d.Waived = true
 	case r.Unattended != nil && r.Unattended.includes(who):
 		d.Waived, d.Budget = true, r.Unattended.Budget
 	case r.Routine != nil && h.Relation == Inside:
@@ -243,13 +256,13 @@ func Retention(hits []Hit) (keep time.Duration, trash string) {
 	return keep, Keeper(hits).Rule.Trash
 }
 
-// Keeper returns the hit that decides where removed files go; the default trash lies at its Root.
+// Keeper returns the hit that decides where removed files go; the default trash lies beside its Root.
 // The source with most authority decides, so a user's rule never redirects the machine's. Within
 // that source the innermost rule that names a trash wins, or else the outermost match.
 // There must be at least one hit.
 func Keeper(hits []Hit) Hit {
 	depth := func(h Hit) int {
-		if h.Rule.Trash != "" {
+		if h.Rule.NamesTrash() {
 			return -len(h.Root)
 		}
 		return len(h.Root)
@@ -263,6 +276,20 @@ func Keeper(hits []Hit) Hit {
 			cmp.Compare(a.Root, b.Root),
 		)
 	})
+}
+
+// Outermost returns the hit whose tree the trash stays out of. That is the [Keeper], unless its rule leaves the
+// place open and another tree holds it, whose source is the machine or has no less authority.
+func Outermost(hits []Hit) Hit {
+	keeper := Keeper(hits)
+	outermost := keeper
+	for _, h := range hits {
+		holds := h.Rule.Scope == Tree && h.Root != outermost.Root && fsys.Within(outermost.Root, h.Root)
+		if holds && !keeper.Rule.NamesTrash() && h.Rule.rank <= max(keeper.Rule.rank, machineDropIn) {
+			outermost = h
+		}
+	}
+	return outermost
 }
 
 // rank orders sources by authority, highest first.

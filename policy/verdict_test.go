@@ -47,6 +47,22 @@ func TestDemands(t *testing.T) {
 	}
 }
 
+func TestWhatIsDisposable(t *testing.T) {
+	p := parse(t, "  - {path: /show/*, scratch: tmp, disposable: [cache, '*.sim', ./old], who: {users: lead}}")
+	for glob, want := range map[string]bool{
+		"/show/a/cache": true, "/show/a/x/cache/y": true, "/show/a/cache/*": true, "/show/a/x/*.sim": true, "/show/a/old": true,
+		"/show/a/x/old": false, "/show/a/cach*": false, "/show/cache": false, "/show/a/*": false, "/show/a": false,
+	} {
+		hits := p.GlobHits(glob)
+		if len(hits) != 1 || hits[0].Disposable != want || (Decide(hits, people()[0]) == Guarded) != want {
+			t.Errorf("%s: %+v", glob, hits)
+		}
+	}
+	if hits := p.Hits("/show/a/cache/tmp"); len(hits) > 0 {
+		t.Errorf("scratch in what is disposable has the hits %+v", hits)
+	}
+}
+
 func TestInnermostNamedTrashWinsWithinAFile(t *testing.T) {
 	p := parse(t, "  - {path: /a, keep: 30d}\n  - {path: /a/b/c, trash: /inner, keep: 0}\n  - {path: /a/b, trash: /outer}")
 	if keep, trash := Retention(p.Hits("/a/b/c/d")); keep != 30*day || trash != "/inner" {
@@ -65,7 +81,8 @@ func randomPolicy(r *rand.Rand, dir, tag string) []byte {
 		for _, choices := range [][]string{
 			{"scope: folder"}, {"scratch: tmp", "scratch: '*'", "scratch: [a/b, b]"}, {"keep: 0", "keep: 1h", "keep: 1y"},
 			{"require: none", "require: deny", "require: password", "require: approval\n    approvers: /signers-" + tag},
-			{"who: {groups: leads}", "who: {users: artist}"}, {"unattended: {users: [farm, artist]}"}, {"routine: {files: 9}"}, {"trash: /trash-" + tag},
+			{"who: {groups: leads}", "who: {users: artist}"}, {"unattended: {users: [farm, artist]}"}, {"routine: {files: 9}"}, {"trash: /trash-" + tag, "trash: ."},
+			{"disposable: b", "disposable: '*'", "disposable: [a/b, tmp]"}, {"allow: renames", "allow: temporary", "allow: [renames, temporary]"},
 		} {
 			if r.IntN(3) == 0 {
 				content += "    " + choices[r.IntN(len(choices))] + "\n"
@@ -79,7 +96,7 @@ func randomPolicy(r *rand.Rand, dir, tag string) []byte {
 func claims(hits []Hit, who Person) (list []string) {
 	for _, h := range hits {
 		d := h.Demand(who)
-		list = append(list, fmt.Sprint(h.Rule.Source, h.Root, h.Relation, h.Rule.Approvers, d.Require, d.Waived, d.OwnOnly, d.Budget))
+		list = append(list, fmt.Sprint(h.Rule.Source, h.Root, h.Relation, h.Rule.Approvers, d.Require, d.Waived, d.OwnOnly, d.Budget, h.Disposable, h.Allow()))
 	}
 	return list
 }

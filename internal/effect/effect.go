@@ -34,6 +34,8 @@ type Effect struct {
 	Path, To string
 	Stat     fsys.Stat
 	Hits     []policy.Hit
+	// HitsAfter, for a Move that has Hits, are those of To, and of the trees that arrive beneath it.
+	HitsAfter []policy.Hit
 	// Operand groups the effects that belong together. For rm and mv it is the index of the file or the source.
 	Operand int
 	// Replaces marks the move of a free file to a name that is in use. What is
@@ -41,6 +43,27 @@ type Effect struct {
 	Replaces bool
 	// Name, if set, is the path under which people know the file, which is in the trash.
 	Name string
+}
+
+// Folder returns the folder that the effect takes entries from.
+func (e Effect) Folder() string {
+	if e.Kind == Empty {
+		return e.Path
+	}
+	dir, _ := fsys.Split(e.Path)
+	return dir
+}
+
+// LostRules returns the hits whose rules will no longer protect what a Move takes, or only as disposable.
+func (e Effect) LostRules() []policy.Hit {
+	if e.Kind != Move {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(e.Hits), func(before policy.Hit) bool {
+		return slices.ContainsFunc(e.HitsAfter, func(after policy.Hit) bool {
+			return after.Rule == before.Rule && (before.Disposable || !after.Disposable)
+		})
+	})
 }
 
 // Sweep is a guarded folder whose visible entries the command names, all of them.
@@ -57,6 +80,8 @@ type Plan struct {
 	Cwd     string // empty if it has been deleted
 	Effects []Effect
 	Sweeps  []Sweep
+	// Enclosing holds the trees for which a guarded effect is scratch. They ask nothing, but the trash stays out of them.
+	Enclosing []policy.Hit
 	// OneFileSystem says that a removal stops at mount points.
 	OneFileSystem bool
 	// UnknownOption, if set, is an option that is not understood. Effects is then only the worst case.
@@ -66,6 +91,11 @@ type Plan struct {
 // RemovesOnly reports whether nothing is moved or overwritten.
 func (p *Plan) RemovesOnly() bool {
 	return !slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Kind == Move || e.Kind == Overwrite })
+}
+
+// MovesOnly reports whether nothing is removed or overwritten.
+func (p *Plan) MovesOnly() bool {
+	return !slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Kind != Move })
 }
 
 // Hits returns the rules that the plan touches, each match and relation once.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/parse/argv"
@@ -231,7 +232,28 @@ func (b *builder) add(kind effect.Kind, f file, to string, operand int) {
 	if len(hits) == 0 && f.stat.IsDir() {
 		b.disk.RefreshBeneath(f.path)
 	}
-	b.Effects = append(b.Effects, effect.Effect{Kind: kind, Path: f.path, To: to, Stat: f.stat, Hits: hits, Operand: operand})
+	e := effect.Effect{Kind: kind, Path: f.path, To: to, Stat: f.stat, Hits: hits, Operand: operand}
+	if len(hits) > 0 && kind == effect.Move {
+		e.HitsAfter = b.hitsAfter(e)
+	}
+	if len(hits) > 0 && b.disk.MetScratch() {
+		for _, h := range b.disk.ScratchHits(f.path) {
+			if !slices.Contains(b.Enclosing, h) {
+				b.Enclosing = append(b.Enclosing, h)
+			}
+		}
+	}
+	b.Effects = append(b.Effects, e)
+}
+
+func (b *builder) hitsAfter(move effect.Effect) []policy.Hit {
+	hits := b.disk.Hits(move.To)
+	for _, h := range move.Hits {
+		if h.Relation == policy.Ancestor && fsys.Within(h.Root, move.Path) {
+			hits = append(hits, b.disk.Hits(mounts.Rebase(h.Root, move.Path, move.To))...)
+		}
+	}
+	return hits
 }
 
 // assumeAllRemoved plans a command that is not understood: each operand may be destroyed.
