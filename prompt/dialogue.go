@@ -33,9 +33,12 @@ const (
 // touches no terminal.
 type dialogue struct {
 	needsEnter bool // the first answer is a line, as "[y/N]" suggests, rather than a key
-	step       step
-	typed      []rune
-	result     error // once finished; nil means confirmed
+	// offer is the Text of an Offer, if "a" is an answer, and tookOffer is set once that has been given.
+	offer     string
+	tookOffer bool
+	step      step
+	typed     []rune
+	result    error // once finished; nil means confirmed
 }
 
 // handleKeys takes keys that arrived together. An answer counts only as the last of
@@ -56,7 +59,8 @@ func (d *dialogue) handleKeys(keys []key, word string) {
 }
 
 func (d *dialogue) handleYesKey(keys []key) {
-	at := slices.IndexFunc(keys, func(k key) bool { return k == keyEnter || strings.ContainsRune("yYnNqQ", rune(k)) })
+	isOffer := func(k key) bool { return k == 'a' && d.offer != "" }
+	at := slices.IndexFunc(keys, func(k key) bool { return k == keyEnter || isOffer(k) || strings.ContainsRune("yYnNqQ", rune(k)) })
 	if at < 0 {
 		return
 	}
@@ -64,12 +68,12 @@ func (d *dialogue) handleYesKey(keys []key) {
 	typedAhead := slices.ContainsFunc(before, func(k key) bool { return k >= 0 })
 	followed := len(after) > 0 && !slices.Equal(after, []key{keyEnter})
 	switch {
-	case keys[at] != 'y' && keys[at] != 'Y':
+	case keys[at] != 'y' && keys[at] != 'Y' && keys[at] != 'a':
 		d.finish(ErrCancelled)
 	case typedAhead || followed:
 		d.finish(errPasted)
 	default:
-		d.step = askWord
+		d.step, d.tookOffer = askWord, isOffer(keys[at])
 	}
 }
 
@@ -101,6 +105,8 @@ func (d *dialogue) answer(line, word string) {
 	switch {
 	case d.step == askYes && (strings.EqualFold(line, "y") || strings.EqualFold(line, "yes")):
 		d.step = askWord
+	case d.step == askYes && d.offer != "" && strings.EqualFold(line, "a"):
+		d.step, d.tookOffer = askWord, true
 	case d.step == askYes || line == "":
 		d.finish(ErrCancelled)
 	case line == word:

@@ -93,7 +93,7 @@ func pasting(input []byte) bool {
 // mayContinue reports whether what follows input could change its meaning: it
 // holds an answer, which counts only if nothing follows, or stops in mid-key.
 func mayContinue(input []byte) bool {
-	if bytes.ContainsAny(input, "yY\r\n") || !utf8.Valid(input) {
+	if bytes.ContainsAny(input, "ayY\r\n") || !utf8.Valid(input) {
 		return true
 	}
 	last := bytes.LastIndexByte(input, ansi.ESC)

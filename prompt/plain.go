@@ -66,22 +66,29 @@ func plainTree(rows []Row) string {
 }
 
 // askPlainly asks in lines. It sends a dumb terminal no escape sequence at all.
-func (t *Terminal) askPlainly(ctx context.Context, preview func() Preview, dumb bool) error {
+func (t *Terminal) askPlainly(ctx context.Context, d *dialogue, preview, offered func() Preview, dumb bool) error {
 	if !dumb {
 		fmt.Fprint(t, ansi.SetModeBracketedPaste)
 		defer fmt.Fprint(t, ansi.ResetModeBracketedPaste)
 	}
-	fmt.Fprint(t, plainHeading(preview()))
-	end := time.Now().Add(plainWait)
-	first, err := t.waitForPreview(ctx, preview, func(p Preview) bool { return !p.Counting || time.Now().After(end) })
+	first, err := t.printPreview(ctx, preview)
 	if err != nil {
 		return err
 	}
-	d := dialogue{needsEnter: true}
-	fmt.Fprint(t, plainFacts(first.Facts), plainTree(first.Rows), "\nContinue? [y/N] ")
-	t.readAnswer(ctx, &d, "")
-	if d.step == finished {
+	if d.offer != "" {
+		fmt.Fprintln(t, "a:", text.Safe(d.offer))
+	}
+	fmt.Fprint(t, "Continue? [y/N] ")
+	d.needsEnter = true
+	if t.readAnswer(ctx, d, ""); d.step == finished {
 		return d.result
+	}
+	if d.tookOffer {
+		fmt.Fprintln(t)
+		preview = offered
+		if first, err = t.printPreview(ctx, preview); err != nil {
+			return err
+		}
 	}
 
 	if preview().Word == "" {
@@ -95,8 +102,19 @@ func (t *Terminal) askPlainly(ctx context.Context, preview func() Preview, dumb 
 		fmt.Fprintln(t, plainFacts(second.Facts))
 	}
 	fmt.Fprint(t, question(second.Word))
-	t.readAnswer(ctx, &d, second.Word)
+	t.readAnswer(ctx, d, second.Word)
 	return d.result
+}
+
+// printPreview prints the heading at once, and the rest when it is whole or has had its time.
+func (t *Terminal) printPreview(ctx context.Context, preview func() Preview) (Preview, error) {
+	fmt.Fprint(t, plainHeading(preview()))
+	end := time.Now().Add(plainWait)
+	p, err := t.waitForPreview(ctx, preview, func(p Preview) bool { return !p.Counting || time.Now().After(end) })
+	if err == nil {
+		fmt.Fprintln(t, plainFacts(p.Facts)+plainTree(p.Rows))
+	}
+	return p, err
 }
 
 // waitForPreview returns the first preview that is ready. Until then keys can only cancel.

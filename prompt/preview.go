@@ -26,6 +26,14 @@ type Preview struct {
 	Counting bool
 }
 
+// An Offer is a wider thing that the person may confirm in place of a Preview, by answering "a".
+type Offer struct {
+	// Text says what that would be: "allow the rest of this job in /show/ts2".
+	Text string
+	// Preview describes it. It is not called until the person has asked to see it, and must not block.
+	Preview func() Preview
+}
+
 // A Rule is one reason for asking.
 type Rule struct {
 	Source string // where it is written: "/etc/rmguard/policy.yaml:3"

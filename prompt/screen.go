@@ -21,10 +21,10 @@ const firstFrameDelay = 8 * time.Millisecond
 
 // A screen is the Bubble Tea model of the full form.
 type screen struct {
-	source        func() Preview
-	listen        func(wait time.Duration) tea.Cmd
-	theme         theme
-	width, height int
+	source, offered func() Preview
+	listen          func(wait time.Duration) tea.Cmd
+	theme           theme
+	width, height   int
 
 	preview  Preview
 	dialogue dialogue
@@ -49,8 +49,8 @@ func (o hookedOutput) Write(p []byte) (int, error) {
 	return o.File.Write(p)
 }
 
-func (t *Terminal) askOnScreen(ctx context.Context, preview func() Preview) error {
-	s := &screen{source: preview, preview: preview(), theme: themeFromEnvironment()}
+func (t *Terminal) askOnScreen(ctx context.Context, d *dialogue, preview, offered func() Preview) error {
+	s := &screen{source: preview, offered: offered, preview: preview(), dialogue: *d, theme: themeFromEnvironment()}
 	s.width, s.height = t.size()
 	drawn := make(chan struct{})
 	out := hookedOutput{t.file, sync.OnceFunc(func() {
@@ -71,6 +71,7 @@ func (t *Terminal) askOnScreen(ctx context.Context, preview func() Preview) erro
 	// Left to detect the colours, Bubble Tea would read terminfo and run tmux.
 	_, err := tea.NewProgram(s, tea.WithInput(nil), tea.WithOutput(out),
 		tea.WithoutSignalHandler(), tea.WithColorProfile(colorprofile.ANSI)).Run()
+	*d = s.dialogue
 	switch {
 	case s.dialogue.step == finished && s.dialogue.result != nil:
 		return s.dialogue.result
@@ -100,6 +101,9 @@ func (s *screen) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		s.dialogue.handleKeys(msg.keys, s.preview.Word)
 		if s.dialogue.step == finished {
 			return s, tea.Quit
+		}
+		if s.dialogue.tookOffer && s.offered != nil {
+			s.source, s.offered, s.browser = s.offered, nil, browser{}
 		}
 		s.preview = s.source()
 		return s, s.listen(frameInterval)
@@ -291,6 +295,9 @@ func (s *screen) footer(cells int) []string {
 			s.theme.bold("n") + ", " + s.theme.bold("Enter") + " or " + s.theme.bold("Esc") + " cancel"
 		if width(keys) > cells {
 			keys = s.theme.bold("y") + " continue  " + s.theme.bold("n") + " cancel"
+		}
+		if s.dialogue.offer != "" {
+			return []string{keys, s.theme.bold("a") + " " + shorten(text.Safe(s.dialogue.offer), cells-2)}
 		}
 		return []string{keys, ""}
 	}

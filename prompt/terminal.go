@@ -70,14 +70,24 @@ func (t *Terminal) Write(p []byte) (int, error) { return t.file.Write(p) }
 // [ErrInterrupted]. Ctrl-Z cancels. SIGTSTP interrupts, and Go leaves it without
 // effect on the process afterwards.
 func (t *Terminal) Confirm(ctx context.Context, preview func() Preview) error {
+	_, err := t.ConfirmOrOffer(ctx, preview, Offer{})
+	return err
+}
+
+// ConfirmOrOffer is [Terminal.Confirm] with one more answer to the first question, unless the offer has no Text.
+// After "a" the offer's preview takes the place of the first, and its word is asked for. tookOffer is
+// true only if the person typed that word.
+func (t *Terminal) ConfirmOrOffer(ctx context.Context, preview func() Preview, offer Offer) (tookOffer bool, err error) {
 	name := os.Getenv("TERM")
 	dumb := name == "" || name == "dumb" || name == "unknown"
-	return t.withTerminal(ctx, func() error {
+	d := dialogue{offer: offer.Text}
+	err = t.withTerminal(ctx, func() error {
 		if width, height := t.size(); dumb || width < minWidth || height < minHeight {
-			return t.askPlainly(ctx, preview, dumb)
+			return t.askPlainly(ctx, &d, preview, offer.Preview, dumb)
 		}
-		return t.askOnScreen(ctx, preview)
+		return t.askOnScreen(ctx, &d, preview, offer.Preview)
 	})
+	return d.tookOffer && err == nil, err
 }
 
 // Ask puts one question that ends in "[y/N]", for something that destroys nothing.
