@@ -158,7 +158,7 @@ func TestFilesCanBeRecoveredByHand(t *testing.T) {
 	before := testenv.Snapshot(t, e.Dir)
 	e.Sh("rm -r ts2/*").Want(t, 0)
 	recipe := strings.TrimPrefix(blocks(read(t, "formats.md"), "console")[0], "$ ")
-	e.Sh("cd ts2/.rmguard/[0-9]*/*/\n"+strings.ReplaceAll(recipe, "/show/ts2", e.Path("ts2"))).Want(t, 0)
+	e.Sh("cd .rmguard/[0-9]*/*/\n"+strings.ReplaceAll(recipe, "/show", e.Dir)).Want(t, 0)
 	testenv.WantTree(t, e.Dir, before)
 }
 

@@ -4,14 +4,18 @@ protect:
   # Every show. Artists tidy their own work freely; anything bigger stops at the preview.
   - path: /show/*
     reason: Shows in production. Ask pipeline support before clearing anything.
-    scratch: [tmp, cache, "*.bak", "shots/*/playblast"]
+    allow: [renames, temporary]
+    scratch: [tmp, "*.bak", "shots/*/playblast"]
+    # A cache can take days of farm time to make again, so it goes to the trash.
+    disposable: [cache]
     routine: {files: 50, size: 5GB, per: 10m}
     unattended: {users: [farm], files: 100000, per: 1h}
     keep: 14d
 
-  # This adds to the rule above, whose scratch and budgets do not apply here.
+  # This adds to the rule above, whose scratch, disposable and budgets do not apply here.
   - path: /show/*/chars
     reason: Every shot depends on the characters.
+    allow: [renames, temporary]
     require: password
     who: {groups: [supervisors]}
     keep: 30d

@@ -6,6 +6,7 @@
 package check
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -70,13 +71,13 @@ type Report struct {
 
 // Line judges line as run in dir by the caller. A line that does not
 // parse is unknown, since another shell might well run it.
-func Line(line, dir string, caller *account.Caller, pol *policy.Policy) Report {
+func Line(ctx context.Context, line, dir string, caller *account.Caller, pol *policy.Policy) Report {
 	r := Report{policy: pol, caller: caller}
 	commands, err := parse.Line(line, dir, caller.Env)
 	if err != nil {
 		commands = []parse.Command{{Text: line, Unknown: err.Error()}}
 	}
-	j := judge{policy: pol, caller: caller, disk: pol.OnDisk(), history: newHistory()}
+	j := judge{ctx: ctx, policy: pol, caller: caller, disk: pol.OnDisk(), history: newHistory()}
 	for _, c := range commands {
 		r.Steps = append(r.Steps, Step{Command: c})
 		j.step(&r.Steps[len(r.Steps)-1])
@@ -108,6 +109,7 @@ func (r Report) Reason() string {
 
 // A judge takes the steps of one line, in order.
 type judge struct {
+	ctx     context.Context
 	policy  *policy.Policy
 	caller  *account.Caller
 	disk    *policy.Disk

@@ -74,13 +74,16 @@ func (j *judge) judgeRemoval(s *Step, tool string, args []string) (made []change
 		s.markUnknown(err.Error())
 		return nil
 	}
-	d := guard.Engine{Policy: j.policy}.Decide(guard.Request{Caller: j.caller, Plan: &inv.Plan})
+	d := guard.Engine{Policy: j.policy}.Decide(j.ctx, guard.Request{Caller: j.caller, Plan: &inv.Plan})
 	s.Invocation, s.Decision, s.Verdict = inv, d, Verdict(d.Verdict)
 	switch s.Verdict {
 	case Denied:
 		s.Reason = d.Refusal.Why
 	case Guarded:
 		s.Reason = text.Word(d.Hits[0].Root) + " is protected by " + d.Hits[0].Rule.Source.String()
+		if len(d.Allowed) > 0 && !d.Asks() {
+			s.Reason += ", but nobody would be asked (" + strings.Join(d.Allowed, ", ") + ")"
+		}
 	}
 	s.markUnknown(j.whyShimMayDiffer(s, cmd))
 

@@ -12,6 +12,7 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/ui/preview"
 	"github.com/rmguard/rmguard/internal/ui/typed"
+	"github.com/rmguard/rmguard/policy"
 	"github.com/rmguard/rmguard/prompt"
 )
 
@@ -93,11 +94,12 @@ func (r Report) empty() []string {
 
 // options promise no more undo than the least that any of the steps gets.
 func (r Report) options(steps []Step) preview.Options {
-	o := preview.Options{Caller: r.caller, Policy: r.policy}
+	o := preview.Options{Caller: r.caller, Policy: r.policy, Required: []policy.Hit{}}
 	var unguarded string
 	guarded := false
 	for _, s := range steps {
 		d := s.Decision
+		o.Required = append(append(o.Required, d.Required...), d.Budgeted...)
 		switch {
 		case !slices.ContainsFunc(s.Invocation.Effects, func(e effect.Effect) bool { return e.Kind != effect.Move }) && Verdict(d.Verdict) == Free:
 		case Verdict(d.Verdict) == Free:
@@ -146,6 +148,8 @@ type CommandSummary struct {
 	Verdict string      `json:"verdict"`
 	Reason  text.Name   `json:"reason,omitempty"`
 	Rules   []text.Name `json:"rules,omitempty"`
+	// Allowed names the keys that spare the command every question.
+	Allowed []string `json:"allowed,omitempty"`
 }
 
 // Summarize counts what the line's rm and mv commands would take.
@@ -165,6 +169,9 @@ func (r Report) Summarize(ctx context.Context) (Summary, error) {
 		c := CommandSummary{
 			Text: text.Name(s.Text), Argv: append([]text.Name{}, text.Names(s.Args)...), Cwd: text.Name(s.Dir),
 			Verdict: s.Verdict.String(), Reason: text.Name(s.Reason),
+		}
+		if s.Verdict == Guarded && !s.Decision.Asks() {
+			c.Allowed = s.Decision.Allowed
 		}
 		if s.Invocation != nil {
 			for _, hit := range s.Invocation.Hits() {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -91,7 +92,7 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 	}
 	defer func() { _ = terminal.Close() }()
 
-	live := preview.Start(ctx, []*effect.Plan{&inv.Plan}, approverOptions(r, guard.Request{Caller: caller, Plan: &inv.Plan}, pol))
+	live := preview.Start(ctx, []*effect.Plan{&inv.Plan}, approverOptions(ctx, r, guard.Request{Caller: caller, Plan: &inv.Plan}, pol))
 	defer live.Stop()
 	asked := prompt.Fact{Label: "Asked by", Tone: prompt.Strong, Text: describeRequest(r)}
 	err = terminal.Confirm(ctx, func() prompt.Preview {
@@ -119,8 +120,8 @@ func approve(cmd *cobra.Command, pol *policy.Policy, r *auth.Request, key string
 }
 
 // approverOptions promises an undo only where the approver's own policy does.
-func approverOptions(r *auth.Request, own guard.Request, pol *policy.Policy) preview.Options {
-	d := guard.Engine{Policy: pol}.Decide(own)
+func approverOptions(ctx context.Context, r *auth.Request, own guard.Request, pol *policy.Policy) preview.Options {
+	d := guard.Engine{Policy: pol}.Decide(ctx, own)
 	o := preview.Options{Caller: own.Caller, Policy: pol, Keep: d.Keep, Irreversible: d.WhyPermanent()}
 	if r.Purge {
 		o.Headline, o.Word, o.Irreversible = "rmguard would purge files from the trash early", "purge", purgeIsFinal()

@@ -33,7 +33,7 @@ be judged without running it. The exit code is 0 for free and 1 for the others.`
 			if err != nil {
 				return err
 			}
-			report := check.Line(args[0], ".", account.Self(), pol)
+			report := check.Line(cmd.Context(), args[0], ".", account.Self(), pol)
 			if asJSON {
 				summary, err := report.Summarize(cmd.Context())
 				if err = errors.Join(err, printJSON(cmd.OutOrStdout(), summary)); err != nil {

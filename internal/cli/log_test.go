@@ -80,7 +80,7 @@ func TestLogOfWhatIsGoneWithNoHome(t *testing.T) {
 	}
 	e.Run("rm", "-r", "show/ts2").Want(t, 0)
 	wantOutcomes(t, logged(t, e, "show/ts2/notes"), "done")
-	wantOutcomes(t, logged(t, e), "done")
+	wantOutcomes(t, logged(t, e), "done done done")
 }
 
 func TestLogBetweenColleagues(t *testing.T) {

@@ -29,6 +29,7 @@ func newPolicyCommand() *cobra.Command {
 
 func newPolicyInitCommand() *cobra.Command {
 	var output string
+	var trial bool
 	cmd := &cobra.Command{
 		Use:   "init [FOLDER...]",
 		Short: "Print a commented starter policy for the folders",
@@ -39,7 +40,7 @@ func newPolicyInitCommand() *cobra.Command {
 			if len(folders) == 0 {
 				folders = []string{"."}
 			}
-			starter, err := policyfile.Starter(folders)
+			starter, err := policyfile.Starter(folders, trial)
 			if err != nil {
 				return err
 			}
@@ -58,6 +59,7 @@ func newPolicyInitCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write a new `file`, and its folder, instead of printing")
+	cmd.Flags().BoolVar(&trial, "trial", false, "ask nobody, but keep and log what is removed (require: none)")
 	return cmd
 }
 
@@ -211,7 +213,8 @@ so neither they nor the accounts need exist on this machine.
   version: 1
   policy: studio.yaml
   expect:
-    - {path: /show/ts2/cache, verdict: free}
+    - {path: /show/ts2/tmp, verdict: free}
+    - {path: /show/ts2/a.ma, to: /show/ts2/b.ma, verdict: guarded, asks: nothing}
     - {path: /show/ts2/chars, user: artist, groups: [artists], verdict: denied}`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, files []string) error {

@@ -90,7 +90,7 @@ protect:
 func TestPolicyTest(t *testing.T) {
 	e := testenv.New(t)
 	examples := testenv.ModuleRoot(t) + "/examples/policies/"
-	e.Run("rmguard", "policy", "test", examples+"studio.expect.yaml").Want(t, 0, "12 of 12")
+	e.Run("rmguard", "policy", "test", examples+"studio.expect.yaml").Want(t, 0, "16 of 16")
 	e.Run("rmguard", "policy", "test", "--policy", examples+"one-person.yaml", examples+"studio.expect.yaml").
 		Want(t, 1, "studio.expect.yaml:10: /show/ts2/shots/s010 for artist is free, not guarded")
 	e.Policy("version: 1\nprotect: ~/work")
@@ -184,4 +184,44 @@ func TestPolicyEditAsksOnATerminal(t *testing.T) {
 		p.Wait()
 		wantPolicy(t, e, file, want)
 	}
+}
+
+func TestThePolicyToolsKnowWhatIsHarmless(t *testing.T) {
+	e := testenv.New(t)
+	e.Write("show/ts2/cache/a", "")
+	e.Policy("version: 1\nprotect: {path: $DIR/show/*, allow: [renames, temporary], disposable: cache, scratch: tmp}")
+	e.Run("rmguard", "policy", "explain", "show/ts2/cache/a").Want(t, 0, "guarded: ", "nothing (disposable)", "can be undone")
+	e.Run("rmguard", "policy", "explain", "show/ts2/b").Want(t, 0, "(renames)", "(temporary)", "typed confirmation")
+	if out := e.Run("rmguard", "policy", "explain", "--json", "show/ts2").Want(t, 0).Stdout; strings.Contains(out, "allow") {
+		t.Errorf("the tree itself is said to be allowed: %s", out)
+	}
+	for line, want := range map[string]string{
+		"rm -r @/ts2/cache": "", "rm -rf \"@/ts2/cache/${1:?}\"": "", "mv -n @/ts2/a @/ts2/b": "note", "mv -n @/ts2/a/* @/ts2/": "note",
+		"mv -n @/ts2/a @/ts2/tmp/": "error", "mv -n @/ts2/a @/ts3/a": "error", "mv -n @/ts2/a @/ts2/cache": "error", "mv -n @/ts2 @/ts3": "error", "rm @/ts2/a": "error",
+	} {
+		var findings []struct{ Severity string }
+		script := e.Write("tidy.sh", "#!/bin/sh\n"+strings.ReplaceAll(line, "@", e.Path("show")))
+		testenv.Must(t, json.Unmarshal([]byte(e.Run("rmguard", "lint", "--format", "json", script).Stdout), &findings))
+		got := ""
+		for _, f := range findings {
+			got += f.Severity
+		}
+		if got != want {
+			t.Errorf("%s: %q, want %q", line, got, want)
+		}
+	}
+	for keys, problem := range map[string]string{
+		"allow: rename": `did you mean "renames"`, "allow: renames, temporary": "write a list", "allow: true": "is not a value", "disposable: /cache": "absolute path",
+		"allow: renames\n  require: deny": "no effect", "disposable: '*'": "frees the whole tree", "allow: temporary\n  keep: 0": "gone for good", "trash: ..": "relative path",
+	} {
+		e.Policy("version: 1\nprotect:\n  path: $DIR/show/*\n  " + keys)
+		e.Run("rmguard", "policy", "check", "--strict").Want(t, 1, problem)
+	}
+}
+
+func TestTheStartersLetRenamesThroughAndATrialAsksNothing(t *testing.T) {
+	e := testenv.New(t)
+	e.Sh(`mkdir a b; touch a/1 b/1; export RMGUARD_POLICY=$HOME/p
+rmguard policy init a b > ~/p; rmguard policy check --strict; mv a/1 a/2; mv b/1 b/2; if rm b/2; then exit 9; fi
+rmguard policy init --trial a b > ~/p; rmguard policy check --strict; rm a/2 b/2; rmguard undo`).Want(t, 0, "Restored 2 files")
 }

@@ -15,8 +15,10 @@ import (
 
 	"github.com/rmguard/rmguard/internal/guard"
 	"github.com/rmguard/rmguard/internal/intercept/shim"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
+	"github.com/rmguard/rmguard/internal/sys/job"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/policy"
 )
@@ -52,7 +54,7 @@ func stopCode(err error) int {
 // thisJob describes this command to the guard and the log.
 func thisJob() guard.Job {
 	cwd, _ := fsys.Resolve(".")
-	return guard.Job{Argv: append([]string{"rmguard"}, os.Args[1:]...), Cwd: cwd}
+	return guard.Job{Job: job.Of(account.Self()), Argv: append([]string{"rmguard"}, os.Args[1:]...), Cwd: cwd}
 }
 
 // Root returns the command tree.

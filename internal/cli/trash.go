@@ -28,7 +28,7 @@ func newTrashCommand() *cobra.Command {
 		Short: "Browse the trash, restore a part, free space",
 		Long:  "Browse the trash, restore a part, or free space. You see your own operations; root sees everyone's.",
 	}
-	cmd.AddCommand(newTrashListCommand(), newTrashShowCommand(), newTrashRestoreCommand(), newTrashPurgeCommand())
+	cmd.AddCommand(newTrashListCommand(), newTrashShowCommand(), newTrashRestoreCommand(), newTrashPurgeCommand(), newTrashSetupCommand())
 	return cmd
 }
 
@@ -104,6 +104,19 @@ func (s *selection) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.newerThan, "since", "", "only those since `WHEN`: an age such as 2h, or a date")
 }
 
+// words returns the flags that make this selection again.
+func (s *selection) words() (words []string) {
+	for _, tree := range s.trees {
+		words = append(words, "--tree", tree)
+	}
+	for _, flag := range [][]string{{"--user", s.user}, {"--older-than", s.olderThan}, {"--since", s.newerThan}} {
+		if flag[1] != "" {
+			words = append(words, flag...)
+		}
+	}
+	return words
+}
+
 // find returns the selected operations, oldest first.
 func (s *selection) find(cmd *cobra.Command, t guard.Trash) ([]*trash.Operation, error) {
 	now := time.Now()
@@ -145,8 +158,10 @@ func originalPath(op *trash.Operation, typed string) (string, error) {
 	var first string
 	tries := []string{typed, fsys.Join(string(op.Cwd), typed)}
 	for _, path := range op.Stores() {
-		top, _ := fsys.Split(path)
-		tries = append(tries, fsys.Join(top, typed))
+		tries = append(tries, fsys.Join(store.Base(path), typed))
+	}
+	for _, tree := range op.Trees {
+		tries = append(tries, fsys.Join(tree, typed))
 	}
 	for _, path := range tries {
 		dir, name := fsys.Split(path)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,7 +20,7 @@ import (
 
 type purgeOptions struct {
 	selection
-	all, dryRun, asJSON bool
+	all, job, dryRun, asJSON bool
 }
 
 func newTrashPurgeCommand() *cobra.Command {
@@ -37,6 +38,7 @@ A PATH limits the purge to what was there or beneath it. The rest can still be u
 	}
 	o.addFlags(cmd)
 	cmd.Flags().BoolVar(&o.all, "all", false, "also what is still being kept")
+	cmd.Flags().BoolVar(&o.job, "job", false, "with each ID, all that the same typed line or script removed")
 	cmd.Flags().BoolVarP(&o.dryRun, "dry-run", "n", false, "list what would be purged, and delete nothing")
 	cmd.Flags().BoolVar(&o.asJSON, "json", false, "print the purged operations as a JSON array")
 	return cmd
@@ -49,7 +51,10 @@ func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
 		return err
 	}
 	t.WarnOfProblems()
-	damaged := warnOfDamage(cmd, spared)
+	damaged := false
+	for _, p := range spared {
+		damaged = warnOfDamage(cmd, []*trash.Operation{p.Op}) || damaged
+	}
 	if o.dryRun {
 		return printOperations(cmd, describePurges(purges), o.asJSON)
 	}
@@ -68,6 +73,9 @@ func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
 	if err := printPurged(cmd, done, o.asJSON); err != nil {
 		return err
 	}
+	if len(purges) == 0 {
+		fmt.Fprint(cmd.ErrOrStderr(), describeWaiting(spared, append(o.words(), args...)))
+	}
 	if ctx.Err() != nil {
 		return exitError{errors.New("interrupted; the next purge finishes the job"), interrupt.ExitCode}
 	}
@@ -75,8 +83,8 @@ func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
 	return findingIf(failed || damaged || metDeadShare.Load())
 }
 
-// choose returns what to purge, and the operations that were selected but are still being kept.
-func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (purges []trash.Purge, spared []*trash.Operation, err error) {
+// choose returns what to purge, and what was selected but is still being kept.
+func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (purges []trash.Purge, spared []trash.Purge, err error) {
 	filtered := o.all || o.user+o.olderThan+o.newerThan != ""
 	for _, arg := range args {
 		if fsys.Exists(arg) || strings.Contains(arg, "/") {
@@ -98,7 +106,13 @@ func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (
 		if len(o.trees) > 0 || filtered {
 			return nil, nil, errors.New("name operations by ID or choose them by tree, user and age, not both")
 		}
+		if o.job {
+			purges = withTheirJobs(cmd.Context(), t, purges)
+		}
 		return purges, nil, nil
+	}
+	if o.job {
+		return nil, nil, errors.New("--job needs the ID of one of the job's operations; 'rmguard trash list' shows them")
 	}
 	ops, err := o.find(cmd, t)
 	if err != nil {
@@ -116,20 +130,53 @@ func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (
 		matched = matched || concerned
 		switch {
 		case !concerned && op.IsDamaged():
-			spared = append(spared, op) // the path may be on the line that cannot be read
+			spared = append(spared, trash.Purge{Op: op}) // the path may be on the line that cannot be read
 		case !concerned, inSnapshot:
 		case op.IsDue(now), early && op.Version != 0: // one with no record yet may be starting this instant
 			purges = append(purges, p)
 		case op.HasLeftovers():
 			purges = append(purges, trash.Purge{Op: op})
 		default:
-			spared = append(spared, op)
+			spared = append(spared, p)
 		}
 	}
 	if len(t.Trees) > 0 && !matched {
 		warn(cmd, nothingFrom(t.Trees, ops))
 	}
 	return purges, spared, nil
+}
+
+// withTheirJobs adds the other operations of each purge's job.
+func withTheirJobs(ctx context.Context, t guard.Trash, named []trash.Purge) []trash.Purge {
+	purges := slices.Clone(named)
+	for _, op := range t.All(ctx) {
+		isNamed := func(p trash.Purge) bool { return p.Op.ID == op.ID }
+		inJob := func(p trash.Purge) bool { return op.Job != "" && p.Op.Job == op.Job && p.Op.UID == op.UID }
+		if !op.Copy && !slices.ContainsFunc(named, isNamed) && slices.ContainsFunc(named, inJob) {
+			purges = append(purges, op.PurgeAll())
+		}
+	}
+	return purges
+}
+
+// describeWaiting says how much is still being kept, and how to free it now. It returns "" if that is nothing.
+func describeWaiting(spared []trash.Purge, args []string) string {
+	var waiting []trash.Purge
+	var next time.Time
+	for _, p := range spared {
+		if op := p.Op; len(p.Pieces) > 0 && !op.Expires.IsZero() {
+			waiting = append(waiting, p)
+			if next.IsZero() || op.Expires.Before(next) {
+				next = op.Expires
+			}
+		}
+	}
+	if len(waiting) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Nothing is due yet. Waiting in %s: %s, the first until %s\nTo free that space now, for good: %s\n",
+		text.Plural(int64(len(waiting)), "operation"), text.Files(sizeOf(waiting)), next.Local().Format(timeLayout),
+		text.Line(append([]string{"rmguard", "trash", "purge", "--all"}, args...)))
 }
 
 func nothingFrom(paths []string, ops []*trash.Operation) error {

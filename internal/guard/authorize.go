@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type Permit struct {
 	Consented bool
 	// Shown is how much the person saw, if they saw a preview.
 	Shown *effect.Amount
+	// Granted says that the person had allowed the rest of the job, and so was not asked.
+	Granted bool
 
 	ui     UI
 	who    policy.Person
@@ -36,6 +39,8 @@ type Permit struct {
 
 func (e Engine) newPermit(r Request, d Decision) *Permit {
 	p := &Permit{Request: r, Decision: d, ui: e.UI, who: Person(r.Caller, r.Caller.User()), event: r.Job.NewEvent(r.Caller)}
+	p.asking, p.event.Allowed = cmp.Or(d.asking, r.Plan), slices.Clone(d.Allowed)
+	p.event.Trees = audit.TreesOf(slices.Concat(d.Hits, r.Plan.Enclosing))
 	for _, h := range onePerRule(d.Hits) {
 		p.event.Rules = append(p.event.Rules, h.Rule.Source.String())
 	}
@@ -80,17 +85,33 @@ func (p *Permit) getConsent(ctx context.Context, required []policy.Hit) error {
 		r.notes = p.notes
 		return r
 	}
+	grants := p.openGrants(ctx, required)
+	defer grants.record.Close()
+	if grants.use() {
+		p.Granted, p.event.Abnormal, p.event.Allowed = true, false, append(p.event.Allowed, allowedByGrant)
+		return nil
+	}
+	question := Question{Plan: p.Plan, Decision: p.Decision, Notes: p.notes, Required: required, Offer: grants.offer(p.Hits)}
+	var answer Answer
+
 	subject := auth.Subject{Caller: p.Caller, Plan: p.Plan, Argv: p.Job.Argv, Env: p.Job.Env, Purge: p.Disposal == DeleteFromTrash, Hits: required}
 	needsApproval := slices.ContainsFunc(required, requires(policy.Approval))
 	if needsApproval {
-		subject.Stores = p.treeStores()
+		subject.Stores, subject.Trees = p.treeStores(), p.event.Trees
+		for _, h := range onePerRule(required) {
+			// A request may be waiting in a store inside the tree, which takes no new ones.
+			subject.OldStores = append(subject.OldStores, store.In(p.Caller, h.Root)...)
+		}
 	}
 	needsMore := p.Disposal == DeleteWithoutTrash || slices.ContainsFunc(required, func(h policy.Hit) bool { return h.Rule.Require != policy.Approval })
 	approvalSuffices := needsApproval && !needsMore
 
 	// An approver has seen the preview, and the requester confirmed it before asking.
 	if !approvalSuffices || !auth.HasApproval(subject) {
-		err := p.confirm(ctx, required)
+		var err error
+		if answer, err = p.confirm(ctx, question); !errors.Is(err, ErrNoTerminal) {
+			grants.noteQuestion()
+		}
 		// A script may ask for approval, which is then the confirmation.
 		scriptAsks := approvalSuffices && errors.Is(err, ErrNoTerminal)
 		if err != nil && !scriptAsks {
@@ -110,31 +131,36 @@ func (p *Permit) getConsent(ctx context.Context, required []policy.Hit) error {
 			return authRefusal(err, required)
 		}
 	}
+	if answer.TookOffer && question.Offer != "" {
+		if err := grants.add(question.Offer); err != nil {
+			p.ui.Warn(err)
+		}
+	}
 	p.Consented = true
 	return nil
 }
 
 // confirm has the person confirm the preview, and refuses if there is nobody to ask.
-func (p *Permit) confirm(ctx context.Context, required []policy.Hit) error {
-	shown, err := p.ui.Confirm(ctx, Question{p.Plan, p.Decision, p.notes})
+func (p *Permit) confirm(ctx context.Context, q Question) (Answer, error) {
+	answer, err := p.ui.Confirm(ctx, q)
 	if !errors.Is(err, ErrNoTerminal) {
-		p.Shown = &shown
-		return err
+		p.Shown = &answer.Shown
+		return answer, err
 	}
 	r := &Refusal{
-		Why: p.summary() + " needs a confirmation, and there is no terminal to ask on", notes: p.notes, hits: required, cause: err,
-		next: "Run it at a terminal. For a script, ask an admin to add scratch or unattended to the rule.",
+		Why: p.summary() + " needs a confirmation, and there is no terminal to ask on", notes: p.notes, hits: q.Required, cause: err,
+		next: "Run it at a terminal. For a script, ask an admin to add allow, disposable, scratch or unattended to the rule.",
 	}
 	if p.Disposal == DeleteWithoutTrash {
 		r.notes = append(r.notes, "It cannot be undone: "+p.WhyPermanent()+".")
 		r.hits, r.next = p.Hits, "Run it at a terminal."
 	}
-	return r
+	return Answer{}, r
 }
 
 // summary names what the request does, in a few words.
 func (p *Permit) summary() string {
-	effects := p.Plan.Effects
+	effects := p.asking.Effects
 	if p.Disposal == DeleteFromTrash {
 		return "an early purge"
 	}
@@ -218,6 +244,19 @@ func (p *Permit) stop(err error) error {
 		reason = refusal.Why
 	}
 	p.event.Outcome, p.event.Targets = audit.Refused, audit.TargetsOf(p.Plan.Effects)
+	if p.Plan.UnknownOption != "" && p.Plan.Program == "mv" {
+		// Its effects are only the worst case.
+		for i := range p.event.Targets {
+			p.event.Targets[i].Kind = audit.Move
+		}
+	}
+	p.event.Allowed = nil
+	for _, h := range p.Hits {
+		if !h.Rule.Builtin() {
+			p.event.Trees = append(p.event.Trees, h.Root) // even those that were to go whole are still there
+		}
+	}
+	p.event.Trees = union(p.event.Trees)
 	p.event.Reason, _, _ = strings.Cut(reason, "\n")
 	if cancelled {
 		p.event.Outcome = audit.Cancelled
@@ -269,8 +308,7 @@ func (p *Permit) treeStores() []string {
 	written := slices.DeleteFunc(slices.Clone(p.Hits), func(h policy.Hit) bool { return h.Rule.Builtin() })
 	var stores []string
 	for i := 0; i < len(written) && len(stores) < most; i++ {
-		h := written[i]
-		if path, err := store.ForTree(p.Caller, h.Rule, h.Root); err == nil && (h.Rule.Trash != "" || fsys.Within(path, h.Root)) {
+		if path, err := store.ForTree(p.Caller, written[i].Root, slices.Concat(written, p.Plan.Enclosing)); err == nil {
 			stores = append(stores, path)
 		}
 	}

@@ -55,7 +55,9 @@ func (p *Permit) spendAllOrNone(ctx context.Context, hits []policy.Hit) (uncover
 		// No line number: editing the file must not refill the budget.
 		claims[i] = budget.Claim{Key: h.Rule.Source.File + " " + h.Rule.Path + kind, Limit: *demand.Budget, Files: cost.Files, Bytes: cost.Bytes}
 		tooMany := demand.Budget.Files >= 0 && cost.Files > demand.Budget.Files
-		p.event.Abnormal = p.event.Abnormal || tooMany
+		if tooMany {
+			p.markAbnormal()
+		}
 		switch {
 		case demand.OwnOnly && cost.Foreign:
 			p.note("Some of this is not yours, so it is not routine.")
@@ -78,14 +80,33 @@ func (p *Permit) spendAllOrNone(ctx context.Context, hits []policy.Hit) (uncover
 		p.note("No budget covers this, because none could be counted: " + text.Cause(err) + ".")
 		return hits
 	}
-	p.event.Abnormal = true
-	p.note("Unusually much is being removed: " + spent.Error() + ".")
+	p.markAbnormal()
+	p.note("Unusually much is being " + p.participle() + ": " + spent.Error() + ".")
 	for i, h := range hits {
 		if claims[i].Key == spent.Claim.Key {
 			uncovered = append(uncovered, h)
 		}
 	}
 	return uncovered
+}
+
+// markAbnormal notes that the request has run into a budget, unless it only moves files that stay as protected as they were.
+func (p *Permit) markAbnormal() {
+	p.event.Abnormal = slices.ContainsFunc(p.Plan.Effects, func(e effect.Effect) bool { return e.Kind != effect.Move || len(e.LostRules()) > 0 })
+}
+
+// participle says what is done to the files that the rules ask about.
+func (p *Permit) participle() string {
+	does := func(kind effect.Kind) bool {
+		return slices.ContainsFunc(p.asking.Effects, func(e effect.Effect) bool { return e.Kind == kind && len(e.Hits) > 0 })
+	}
+	switch {
+	case p.Plan.RemovesOnly():
+		return "removed"
+	case does(effect.Overwrite):
+		return "overwritten"
+	}
+	return "moved"
 }
 
 // ledgerStores returns the stores that count the request. None is made above a tree's
@@ -107,7 +128,7 @@ func (p *Permit) note(line string) {
 func (p *Permit) countLimit(hits []policy.Hit) (smallest int64) {
 	for _, h := range hits {
 		limit := h.Demand(p.who).Budget.Files
-		if limit < 0 || slices.ContainsFunc(p.Plan.Effects, func(e effect.Effect) bool { return !hasRule(e.Hits, h.Rule) }) {
+		if limit < 0 || slices.ContainsFunc(p.asking.Effects, func(e effect.Effect) bool { return !hasRule(e.Hits, h.Rule) }) {
 			continue
 		}
 		if smallest == 0 || limit < smallest {
@@ -130,10 +151,11 @@ func (p *Permit) unpaidCost(rule *policy.Rule) effect.Amount {
 
 // cost returns what the chosen effects take from under a rule.
 func (p *Permit) cost(rule *policy.Rule, chosen func(effect.Effect) bool) (total effect.Amount) {
-	for i, e := range p.Plan.Effects {
+	for i, e := range p.asking.Effects {
 		dir, _ := fsys.Split(e.Path)
 		isSweep := func(s effect.Sweep) bool { return s.Dir == dir && hasRule(s.Hits, rule) }
-		if chosen(e) && (hasRule(e.Hits, rule) || slices.ContainsFunc(p.Plan.Sweeps, isSweep)) {
+		onlySwept := !hasRule(p.Plan.Effects[i].Hits, rule) && slices.ContainsFunc(p.asking.Sweeps, isSweep)
+		if chosen(e) && (hasRule(e.Hits, rule) || onlySwept) {
 			total.Add(p.counts[i].Amount)
 		}
 	}

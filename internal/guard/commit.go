@@ -58,8 +58,11 @@ type Receipt struct {
 	// Operation is the id to undo until Expires. It is empty if nothing was kept.
 	Operation string
 	Expires   time.Time
-	// TakesRoom is set if the operation takes up room in the trash.
+	// TakesRoom is set if the operation takes up room in the trash, and HeldBytes is how much.
 	TakesRoom bool
+	HeldBytes int64
+	// OutOfRoom is set if a store could not be written for lack of space or quota.
+	OutOfRoom bool
 }
 
 // Begin starts a transaction under the permit's job. Nothing is written until Commit.
@@ -70,7 +73,7 @@ func (p *Permit) Begin() *Transaction {
 	}
 	e, now := p.event, time.Now()
 	t.receipt.Expires = now.Add(p.Keep)
-	h := trash.Header{ID: e.ID, Time: now, Expires: t.receipt.Expires, User: e.User, UID: e.UID, Host: e.Host, Cwd: e.Cwd, Argv: e.Argv}
+	h := trash.Header{ID: e.ID, Job: e.Job, Time: now, Expires: t.receipt.Expires, User: e.User, UID: e.UID, Host: e.Host, Cwd: e.Cwd, Argv: e.Argv}
 	if e.Invoker != nil {
 		h.Invoker = e.Invoker.User
 	}
@@ -89,6 +92,7 @@ func (t *Transaction) Commit(ctx context.Context, p *Permit, x Executor) Outcome
 	if !t.Accepts(p) {
 		panic("guard: the permit belongs in another transaction")
 	}
+	t.planned.Enclosing = union(t.planned.Enclosing, p.Plan.Enclosing)
 	t.planned.Effects, t.planned.Sweeps = append(t.planned.Effects, p.Plan.Effects...), append(t.planned.Sweeps, p.Plan.Sweeps...)
 	if t.journal == nil {
 		outcome := x.Destroy(ctx)
@@ -108,6 +112,7 @@ func (t *Transaction) Commit(ctx context.Context, p *Permit, x Executor) Outcome
 	event := &t.first.event
 	event.Files, event.Bytes, event.Abnormal = event.Files+outcome.Files, event.Bytes+outcome.Bytes, event.Abnormal || p.event.Abnormal
 	event.Rules, event.Approvers = union(event.Rules, p.event.Rules), union(event.Approvers, p.event.Approvers)
+	event.Allowed, event.Trees = union(event.Allowed, p.event.Allowed), union(event.Trees, p.event.Trees)
 	t.receipt.Failed, t.receipt.TakesRoom = t.receipt.Failed || outcome.Failed, t.receipt.TakesRoom || outcome.TakesRoom
 	t.trashFailure, t.handedOn = cmp.Or(t.trashFailure, outcome.TrashFailure), false
 	return outcome
@@ -135,7 +140,7 @@ func (t *Transaction) Close(ctx context.Context) Receipt {
 		t.log(ctx, stores)
 	}
 	if len(stores) > 0 {
-		t.receipt.Operation = t.first.event.ID
+		t.receipt.Operation, t.receipt.HeldBytes, t.receipt.OutOfRoom = t.first.event.ID, t.journal.HeldBytes(), t.journal.RanOutOfRoom()
 		clearScratchMark(t.first.Caller)
 	}
 	return t.receipt

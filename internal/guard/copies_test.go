@@ -26,7 +26,7 @@ func TestACopyOfATreeLeavesTheOriginalsTrashAlone(t *testing.T) {
 		for _, place := range []string{"show/test", "show/zz", "a-copy"} {
 			t.Run(copying+" "+place, func(t *testing.T) {
 				eachRecordForm(t, func(t *testing.T, reduce string) {
-					e := newShow(t, watching).Unprivileged()
+					e := newShow(t, inside, watching).Unprivileged()
 					before := testenv.Snapshot(t, e.Path("show/ts2"))
 					wantSilent(t, e.Sh("rm -r show/ts2/chars; rm show/ts2/notes.txt; "+reduce+"; "+copying+" show/ts2 "+place))
 					if ops := operations(t, e.In(place)); len(ops) != 2 {
@@ -52,7 +52,7 @@ func TestACopyOfATreeLeavesTheOriginalsTrashAlone(t *testing.T) {
 
 func TestPurgingACopyFollowsTheRefusalsAdvice(t *testing.T) {
 	eachRecordForm(t, func(t *testing.T, reduce string) {
-		e := newShow(t, watching).Unprivileged()
+		e := newShow(t, inside, watching).Unprivileged()
 		wantSilent(t, e.Sh("rm -r show/ts2/chars show/ts2/shots free/file; "+reduce+"; cp -a show/ts2 test; cp -a show/ts2 show/test"))
 		e.Sh(advice(t, e.Run("rm", "-rf", "test").Want(t, 1), "for good with")).Want(t, 0, "Purged 1 operation")
 		wantSilent(t, e.Run("rm", "-rf", "test"))
@@ -64,7 +64,7 @@ func TestPurgingACopyFollowsTheRefusalsAdvice(t *testing.T) {
 }
 
 func TestACopyNamesTheOtherPartsOfTheOriginalInVain(t *testing.T) {
-	for name, c := range map[string]struct{ key, original string }{"one of two shows": {"", "show/ts2"}, "a rule's trash": {"trash: $DIR/show/.bin", "show/.bin"}} {
+	for name, c := range map[string]struct{ key, original string }{"one of two shows": {inside, "show/ts2"}, "a rule's trash": {"trash: $DIR/show/.bin", "show/.bin"}} {
 		t.Run(name, func(t *testing.T) {
 			eachRecordForm(t, func(t *testing.T, reduce string) {
 				e := newShow(t, watching, c.key)
@@ -80,7 +80,7 @@ func TestACopyNamesTheOtherPartsOfTheOriginalInVain(t *testing.T) {
 }
 
 func TestACopyServesWhenTheOriginalIsLost(t *testing.T) {
-	e := newShow(t, watching)
+	e := newShow(t, inside, watching)
 	wantSilent(t, e.Sh("rm -r show/ts2/chars; cp -a show/ts2 show/spare; cp -a show/ts2 backup; /bin/rm -r show/ts2"))
 	id := operations(t, e)[0].ID
 	e.Run("rmguard", "undo").Want(t, 1)
@@ -98,7 +98,7 @@ func TestAReadOnlySnapshotBlocksNothing(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachRecordForm(t, func(t *testing.T, reduce string) {
-				inNamespace(t, newShow(t, watching, "keep: 1s"), `rm -r show/ts2/chars; rm show/ts2/notes.txt; `+reduce+"; "+snapshot+`
+				inNamespace(t, newShow(t, inside, watching, "keep: 1s"), `rm -r show/ts2/chars; rm show/ts2/notes.txt; `+reduce+"; "+snapshot+`
 mount -o remount,bind,ro show/snap; cd show/snap
 rmguard undo; [ -e ../ts2/notes.txt ]; sleep 1
 rmguard trash purge; rmguard trash purge; rmguard doctor --skip shell,sudo,policy,tree; [ "$(rmguard trash list --json)" = "[]" ]`).
@@ -109,7 +109,7 @@ rmguard trash purge; rmguard trash purge; rmguard doctor --skip shell,sudo,polic
 }
 
 func TestFilesCanBeFetchedFromAReadOnlyTree(t *testing.T) {
-	e := newShow(t, watching)
+	e := newShow(t, inside, watching)
 	inNamespace(t, e, `ln show/ts2/notes.txt show/ts2/twin; rm -r show/ts2/chars show/ts2/notes.txt show/ts2/twin
 mount --bind show show; mount -o remount,bind,ro show
 if rmguard undo; then exit 8; fi
@@ -120,7 +120,7 @@ rmguard trash restore --to saved "$(ls show/ts2/.rmguard/0)"; [ saved/twin -ef s
 }
 
 func TestNobodyComplainsOfACopyThatAnotherPersonMade(t *testing.T) {
-	admin, first, second := newShare(t, "keep: 1s")
+	admin, first, second := newShare(t, inside, "keep: 1s")
 	admin.Sh("chmod 777 show").Want(t, 0)
 	wantSilent(t, first.Run("rm", "-r", "show/ts2/chars"))
 	second.Sh("cp -a show/ts2 show/theirs 2>/dev/null || true; chmod -R g+w show/theirs/.rmguard/log").Want(t, 0)

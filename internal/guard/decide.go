@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,12 +25,21 @@ type Decision struct {
 	// Hits are the rules that apply. The person has to answer for those in Required,
 	// and for those in Budgeted only if the rule's budget does not cover the request.
 	Hits, Required, Budgeted []policy.Hit
+	// Allowed names the keys by which rules call some of the request harmless.
+	Allowed []string
+	// asking is the plan without those rules' hits.
+	asking *effect.Plan
 
 	Disposal Disposal
 	// Keep is how long the rules want the files to stay restorable.
 	Keep time.Duration
 	// TrashFailure is why the disposal is DeleteWithoutTrash.
 	TrashFailure error
+}
+
+// Asks reports whether the person would be asked, at the latest once their budgets are spent.
+func (d Decision) Asks() bool {
+	return len(d.Required)+len(d.Budgeted) > 0 || d.Disposal == DeleteWithoutTrash
 }
 
 // A Disposal is what becomes of the files.
@@ -62,10 +72,16 @@ func (e Engine) IsFree(r Request) bool {
 }
 
 // Decide judges a request. It looks at the disk, and changes nothing.
-func (e Engine) Decide(r Request) Decision {
+func (e Engine) Decide(ctx context.Context, r Request) Decision {
 	who, stores := Person(r.Caller, r.Caller.User()), trash.NewStoreFinder(r.Caller, e.Policy)
 	d := Decision{Hits: r.Plan.Hits()}
-	d.Verdict, d.Refusal = policy.Decide(d.Hits, who), refusalOf(r.Plan, d.Hits, who, stores)
+	d.asking, d.Allowed = withoutHarmless(ctx, r, who)
+	asked := d.asking.Hits()
+	required, _ := sortByDemand(asked, who)
+	d.Refusal = cmp.Or(planRefusal(r.Plan, d.Hits, stores), ruleRefusal(required, who))
+	if len(d.Hits) > 0 {
+		d.Verdict = policy.Guarded
+	}
 
 	var earlier Remainder
 	if r.Remainder != nil {
@@ -78,7 +94,7 @@ func (e Engine) Decide(r Request) Decision {
 		return d
 	}
 	if isFree {
-		d.Hits = earlier.decision.Hits // they were promised an undo too
+		d.Hits, asked = earlier.decision.Hits, earlier.decision.Hits // they were promised an undo too
 	}
 
 	d.Keep = e.keepFor(r.Plan, stores)
@@ -94,7 +110,7 @@ func (e Engine) Decide(r Request) Decision {
 		d.Verdict = policy.Denied
 		return d
 	}
-	d.Required, d.Budgeted = sortByDemand(d.Hits, who)
+	d.Required, d.Budgeted = sortByDemand(asked, who)
 	return d
 }
 
@@ -111,16 +127,15 @@ func sortByDemand(hits []policy.Hit, who policy.Person) (required, budgeted []po
 	return required, budgeted
 }
 
-// refusalOf returns the refusal that no answer could change, if there is one.
-func refusalOf(p *effect.Plan, hits []policy.Hit, who policy.Person, stores trash.StoreFinder) *Refusal {
+// planRefusal returns the refusal that holds for anyone, if there is one.
+func planRefusal(p *effect.Plan, hits []policy.Hit, stores trash.StoreFinder) *Refusal {
 	if path := damagedStore(p, stores); path != "" {
 		return storeRefusal(path)
 	}
 	if p.UnknownOption != "" && len(hits) > 0 {
 		return unknownOptionRefusal(p.UnknownOption, hits)
 	}
-	required, _ := sortByDemand(hits, who)
-	return ruleRefusal(required, who)
+	return nil
 }
 
 // damagedStore returns a path of a store that p would damage, or "". A guarded folder

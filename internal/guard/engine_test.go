@@ -45,9 +45,9 @@ func newClient(t *testing.T, keys ...string) *client {
 	return c
 }
 
-func (c *client) Confirm(_ context.Context, q guard.Question) (effect.Amount, error) {
+func (c *client) Confirm(_ context.Context, q guard.Question) (guard.Answer, error) {
 	c.questions = append(c.questions, q)
-	return effect.Amount{}, c.answer
+	return guard.Answer{}, c.answer
 }
 
 func (c *client) OpenTerminal() (*os.File, error) { return nil, guard.ErrNoTerminal }
@@ -70,7 +70,7 @@ func (c *client) removal(rel string) guard.Request {
 
 func (c *client) authorize(rel string) (*guard.Permit, error) {
 	r := c.removal(rel)
-	return c.engine().Authorize(c.t.Context(), r, c.engine().Decide(r))
+	return c.engine().Authorize(c.t.Context(), r, c.engine().Decide(c.t.Context(), r))
 }
 
 func (c *client) trash() guard.Trash {
@@ -154,7 +154,7 @@ func TestDecide(t *testing.T) {
 				test.change(&r)
 			}
 			before := c.env.Sh("find "+c.env.Base+" -printf '%p %T@\\n'").Want(t, 0)
-			d := c.engine().Decide(r)
+			d := c.engine().Decide(t.Context(), r)
 			if got := (summary{d.Verdict, len(d.Required), len(d.Budgeted), d.Disposal, d.Keep}); got != test.want {
 				t.Errorf("got %+v, want %+v", got, test.want)
 			}
@@ -188,7 +188,7 @@ func TestAuthorizeLogsEachWayOfGettingNoConsent(t *testing.T) {
 func TestOnlyAuthorizeSpendsABudget(t *testing.T) {
 	c := newClient(t, "routine: {files: 1}")
 	for range 3 {
-		c.engine().Decide(c.removal("show/ts2/notes.txt"))
+		c.engine().Decide(t.Context(), c.removal("show/ts2/notes.txt"))
 	}
 	for wantQuestions := range 2 {
 		permit, err := c.authorize("show/ts2/notes.txt")

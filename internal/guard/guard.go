@@ -2,7 +2,7 @@
 //
 // A caller describes what it wants in a Request, and takes three steps:
 //
-//	decision := engine.Decide(request)                      // changes nothing
+//	decision := engine.Decide(ctx, request)                 // changes nothing
 //	permit, err := engine.Authorize(ctx, request, decision) // budgets, questions, passwords, approvals
 //	tx := permit.Begin(); tx.Commit(ctx, permit, executor); tx.Close(ctx)
 //
@@ -22,6 +22,7 @@ import (
 	"github.com/rmguard/rmguard/internal/guard/auth"
 	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/job"
 	"github.com/rmguard/rmguard/policy"
 )
 
@@ -47,8 +48,10 @@ type Request struct {
 	Remainder *Remainder
 }
 
-// A Job is the command that a request comes from, as the log and the trash name it.
+// A Job is the typed line or the script that a request comes from, and its command within that.
 type Job struct {
+	// Without an ID nothing is granted, and without a Start no file is temporary.
+	job.Job
 	Argv []string
 	Cwd  string
 	// Env holds the variables that change what Argv means, for an approver.
@@ -56,13 +59,17 @@ type Job struct {
 }
 
 // NewEvent starts the log event of a job.
-func (j Job) NewEvent(c *account.Caller) audit.Event { return audit.New(c, j.Argv, j.Cwd) }
+func (j Job) NewEvent(c *account.Caller) audit.Event {
+	e := audit.New(c, j.Argv, j.Cwd)
+	e.Job = j.ID
+	return e
+}
 
 // A UI is how the engine reaches the person.
 type UI interface {
-	// Confirm shows what would be lost, and returns nil if the person agrees. shown is how much they saw.
+	// Confirm shows what would be lost, and returns nil if the person agrees.
 	// Its error is or wraps ErrNoTerminal, ErrCancelled or ErrInterrupted.
-	Confirm(ctx context.Context, q Question) (shown effect.Amount, err error)
+	Confirm(ctx context.Context, q Question) (Answer, error)
 	// OpenTerminal opens the person's terminal, on which the system asks for a password.
 	OpenTerminal() (*os.File, error)
 	// Stopped says that a request will touch nothing. It comes before that is logged.
@@ -77,6 +84,18 @@ type Question struct {
 	Decision Decision
 	// Notes say why no budget covers it.
 	Notes []string
+	// Required are the hits that the person has to answer for.
+	Required []policy.Hit
+	// Offer, if set, is a folder in which the person may allow the rest of the job, once they have seen all that it holds.
+	Offer string
+}
+
+// An Answer is what came of a Question.
+type Answer struct {
+	// Shown is how much of the plan the person saw.
+	Shown effect.Amount
+	// TookOffer says that they agreed to the Offer, which includes the plan.
+	TookOffer bool
 }
 
 // The ways in which a question gets no yes.

@@ -10,7 +10,7 @@ import (
 func TestUndoNamesWhatWasDeletedFromTheTrash(t *testing.T) {
 	for names, restored := range map[string]int{"-name 1": 1, "-name 1 -o -name 2": 0} {
 		t.Run(names, func(t *testing.T) {
-			e := newShow(t, watching).Unprivileged().In("show/ts2")
+			e := newShow(t, inside, watching).Unprivileged().In("show/ts2")
 			wantSilent(t, e.Sh("mv shots takes; rm notes.txt chars/hero/rig.ma; find .rmguard -type f '(' "+names+" ')' -delete"))
 			r := e.Run("rmguard", "undo").Want(t, 1, "notes.txt': another program has taken it out")
 			if strings.Count(r.Stdout, "Restored only 1 file") != restored || e.Exists("show/ts2/shots") {
@@ -29,7 +29,7 @@ func TestUndoDoesNotMissWhatLeftTheTrashOnPurpose(t *testing.T) {
 		"/bin/mv .rmguard/*/$ID/files/1 notes.txt",
 	} {
 		t.Run(since, func(t *testing.T) {
-			e := newShow(t, watching).Unprivileged().In("show/ts2")
+			e := newShow(t, inside, watching).Unprivileged().In("show/ts2")
 			wantSilent(t, e.Sh("rm notes.txt chars/hero/rig.ma"))
 			e.Setenv("ID", operations(t, e)[0].ID)
 			e.Sh(since+"; rmguard undo $ID").Want(t, 0)
@@ -90,7 +90,7 @@ func TestMovingAsideAFileInAFoldersPlaceLetsTheUndoFinish(t *testing.T) {
 }
 
 func TestPurgingACopyInTheOriginalsPlaceLeavesTheOriginal(t *testing.T) {
-	e := newShow(t, watching)
+	e := newShow(t, inside, watching)
 	wantSilent(t, e.Sh("rm show/ts2/notes.txt"))
 	id := operations(t, e)[0].ID
 	e.Sh("/bin/mv show/ts2 show/old; cp -a show/old show/ts2; rmguard trash purge --all show/ts2").Want(t, 0, "Purged 1")
@@ -120,7 +120,7 @@ func TestAPurgeTakesTheOldFileRatherThanFollowANewLink(t *testing.T) {
 }
 
 func TestAPurgeSaysWhenAPathsTrashWentWithItsTree(t *testing.T) {
-	e := newShow(t, watching)
+	e := newShow(t, inside, watching)
 	e.Sh("rm show/ts2/notes.txt; rm -r show/ts2; rmguard trash purge --all show/ts2/notes.txt").Want(t, 0, "first run: rmguard undo", "Purged 0")
 }
 

@@ -15,6 +15,9 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // unattended lets the test's accounts through a rule unasked.
 var unattended = "unattended: {users: [" + strconv.Itoa(os.Getuid()) + ", 60001, 60002]}"
 
+// inside is for tests of a store that lies in its tree, and so is copied, moved and deleted with it.
+const inside = "trash: ."
+
 // newShow makes a small show under show/ts2, protected by a rule with these further keys.
 func newShow(t *testing.T, keys ...string) *testenv.Env {
 	t.Helper()
@@ -39,10 +42,10 @@ func protect(e *testenv.Env, keys ...string) {
 }
 
 type event struct {
-	ID, Outcome, Operation, Reason string
-	Argv                           []string
-	Files, Bytes                   int64
-	Abnormal                       bool
+	ID, Outcome, Operation, Reason, Job string
+	Argv, Allowed                       []string
+	Files, Bytes                        int64
+	Abnormal                            bool
 }
 
 func events(t *testing.T, e *testenv.Env) (list []event) {

@@ -44,7 +44,7 @@ func TestUndoFindsWhatStayedBehindWhenItsTreeMoved(t *testing.T) {
 func TestAPlainRecordIsFollowedOnlyToTheVeryFolder(t *testing.T) {
 	for since, code := range map[string]int{"true": 0, "rmdir free": 1} {
 		t.Run(since, func(t *testing.T) {
-			e := newShow(t, watching)
+			e := newShow(t, inside, watching)
 			wantSilent(t, e.Sh("rm show/ts2/notes.txt free/file; mkdir -p archive/2026; mv show/ts2 archive/2026/ts2; "+plainRecords+"; "+since))
 			e.Run("rmguard", "undo", operations(t, e)[0].ID).Want(t, code)
 			if wantGone(t, e, "archive/free"); e.Exists("free/file") != (code == 0) {
@@ -58,7 +58,7 @@ func TestAnUndoOverTwoShowsNeverCallsHalfOfItAll(t *testing.T) {
 	for _, moved := range []string{"ts2", "ts3"} {
 		t.Run(moved, func(t *testing.T) {
 			eachRecordForm(t, func(t *testing.T, reduce string) {
-				e := newShow(t, watching)
+				e := newShow(t, inside, watching)
 				e.Write("show/ts3/notes.txt", "")
 				wantSilent(t, e.Sh("rm show/*/notes.txt; mkdir -p archive/2026; /bin/mv show/"+moved+" archive/2026; "+reduce))
 				id := operations(t, e)[0].ID
@@ -71,7 +71,7 @@ func TestAnUndoOverTwoShowsNeverCallsHalfOfItAll(t *testing.T) {
 }
 
 func TestATreeThatMvTookToAnotherDiskKeepsItsTrash(t *testing.T) {
-	e := newShow(t, watching)
+	e := newShow(t, inside, watching)
 	far := otherDisk(t, e)
 	wantSilent(t, e.Sh("rm show/ts2/notes.txt; mv show/ts2 $FAR"))
 	e.Run("rmguard", "undo", operations(t, e)[0].ID).Want(t, 0)

@@ -72,7 +72,7 @@ func TestAnotherProgramStillGetsWhatIsFree(t *testing.T) {
 }
 
 func TestAFolderThatHoldsATrashIsNotLeftToAnotherProgram(t *testing.T) {
-	e := newShow(t, watching)
+	e := newShow(t, inside, watching)
 	wantSilent(t, e.Sh("rm -r show/ts2/chars; mv show/ts2 free"))
 	useOthers(t, e, uutils)
 	for _, line := range []string{"rm -rf free/./", "POSIXLY_CORRECT=1 rm free -r"} {

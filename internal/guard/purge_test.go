@@ -120,7 +120,7 @@ func TestOneBadByteInARecord(t *testing.T) {
 	for _, command := range strings.Split(script, "; ") {
 		for at := 5; at < 1400; at += 23 {
 			t.Run(fmt.Sprint(command[:2], at), func(t *testing.T) {
-				e := newShow(t, watching)
+				e := newShow(t, inside, watching)
 				before := testenv.Snapshot(t, e.Dir)
 				wantSilent(t, e.Sh(command))
 				id := operations(t, e)[0].ID
@@ -146,7 +146,7 @@ func TestADamagedRecordIsReportedAndCanBePurged(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachRecordForm(t, func(t *testing.T, reduce string) {
-				e := newShow(t, watching).Unprivileged()
+				e := newShow(t, inside, watching).Unprivileged()
 				wantSilent(t, e.Sh("rm show/ts2/notes.txt; rm -r show/ts2/chars; "+reduce))
 				id := operations(t, e)[1].ID
 				e.Sh("cd show/ts2/.rmguard/*/"+id+"; "+damage).Want(t, 0)
@@ -163,7 +163,7 @@ func TestADamagedRecordIsReportedAndCanBePurged(t *testing.T) {
 }
 
 func TestADamagedRecordOfAMoveStopsABareUndo(t *testing.T) {
-	e := newShow(t, watching)
+	e := newShow(t, inside, watching)
 	wantSilent(t, e.Sh("rm show/ts2/notes.txt"))
 	time.Sleep(10 * time.Millisecond)
 	wantSilent(t, e.Sh("mv show/ts2/chars show/ts2/cast"))

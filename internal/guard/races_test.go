@@ -14,7 +14,7 @@ import (
 func TestTwoJobsPublishAndRemoveOneName(t *testing.T) {
 	for name, source := range map[string]string{"from the tree": "t", "from scratch": "tmp/t"} {
 		t.Run(name, func(t *testing.T) {
-			e := newShow(t, watching).In("show/ts2")
+			e := newShow(t, inside, watching).In("show/ts2")
 			wantSilent(t, e.Sh(`job() { for i in $(seq 40); do echo version $1.$i > `+source+`$1; mv -f `+source+`$1 latest; rm -f latest; done; }
 job 1 & job 2; wait $!`))
 			e.Sh("grep -rh ^version . | sort -u | wc -l").Want(t, 0, "80\n")

@@ -115,7 +115,7 @@ func TestNamesCannotReachTheTerminalRaw(t *testing.T) {
 }
 
 func TestRmAndMvLeaveTheTrashAlone(t *testing.T) {
-	e := newShow(t, unattended)
+	e := newShow(t, inside, unattended)
 	wantSilent(t, e.Run("rm", "show/ts2/notes.txt"))
 	for _, script := range []string{
 		"rm -rf show/ts2/.rmguard", "rm show/ts2/.rmguard/*/*/files/1", "mv show/ts2/.rmguard free",

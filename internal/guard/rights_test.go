@@ -49,7 +49,7 @@ func TestUndoGivesPrivateFilesNoNewReader(t *testing.T) {
 }
 
 func TestPurgeOpensItsOwnersFoldersAndLeavesColleaguesToRoot(t *testing.T) {
-	admin, first, second := newShare(t, "keep: 1s")
+	admin, first, second := newShare(t, inside, "keep: 1s")
 	admin.Sh("chmod 777 show").Want(t, 0)
 	wantSilent(t, first.Sh("cd show/ts2; mkdir -p d/e; touch d/e/f; rm -r d; chmod 0 .rmguard/60001/*/files/1/e"))
 	first.Run("rmguard", "trash", "purge", "--all").Want(t, 0, "Purged 1")

@@ -173,7 +173,7 @@ if rm -rf --one-file-system show/ts2/shots; then exit 8; fi
 }
 
 func TestPurgeCrossesNoMount(t *testing.T) {
-	e := newShow(t, unattended)
+	e := newShow(t, inside, unattended)
 	inNamespace(t, e, `rm -r show/ts2/chars; mount --bind free show/ts2/.rmguard/0/*/files/1/hero
 if rmguard trash purge --all; then exit 8; fi
 umount show/ts2/.rmguard/0/*/files/1/hero; rmguard trash purge`).Want(t, 0, "another file system is mounted", "Purged 1")

@@ -34,7 +34,7 @@ func TestAFreeFolderCannotTakeTheOnlyCopyAlong(t *testing.T) {
 func TestATreeThatWasMovedAwayStillShieldsItsTrash(t *testing.T) {
 	for _, moved := range []string{"show/ts2", "show"} {
 		t.Run(moved, func(t *testing.T) {
-			e := newShow(t, unattended)
+			e := newShow(t, inside, unattended)
 			wantSilent(t, e.Sh("rm -r show/ts2/chars; mv "+moved+" free/"))
 			e.Run("rm", "-rf", "free").Want(t, 1, "rmguard's trash")
 			e.Run("rmguard", "undo", operations(t, e)[0].ID).Want(t, 0, "Restored 2 files")
@@ -48,7 +48,7 @@ func TestAKilledMoveStillShieldsTheTrashThatItTookAlong(t *testing.T) {
 	killedAfterTheRename := false
 	for step, reached := int64(1), true; reached && !t.Failed(); step++ {
 		t.Run(strconv.FormatInt(step, 10), func(t *testing.T) {
-			e := makeShow(t, unattended)
+			e := makeShow(t, inside, unattended)
 			wantSilent(t, e.Run("rm", "-r", "show/ts2/chars"))
 			faulty, struck := faultAt(t, e, step, testenv.Kill, false)
 			faulty.Run("mv", "show/ts2", "free/")
@@ -68,7 +68,7 @@ func TestAKilledMoveStillShieldsTheTrashThatItTookAlong(t *testing.T) {
 func TestAnExchangedTreeStillShieldsItsTrash(t *testing.T) {
 	for _, pair := range []string{"show/ts2 free/folder", "free/folder show/ts2", "free/file show/ts2", "free/folder show"} {
 		t.Run(pair, func(t *testing.T) {
-			e := newShow(t, unattended)
+			e := newShow(t, inside, unattended)
 			useMv(t, e, knowsEveryOption)
 			wantSilent(t, e.Sh("mkdir free/folder; rm -r show/ts2/chars; mv -T --exchange "+pair))
 			e.Run("rm", "-rf", "free").Want(t, 1, "rmguard's trash")
@@ -77,7 +77,7 @@ func TestAnExchangedTreeStillShieldsItsTrash(t *testing.T) {
 }
 
 func TestAHomeThatMovesWithATreeTakesItsIndexAlong(t *testing.T) {
-	e := newShow(t, unattended)
+	e := newShow(t, inside, unattended)
 	e.Write("show/ts2/home/file", "mine")
 	wantSilent(t, e.Sh("HOME=$DIR/show/ts2/home; rm -r show/ts2/chars; mv show/ts2 free/"))
 	wantGone(t, e, "show/ts2")
@@ -88,7 +88,7 @@ func TestATreeIsKeptAsLongAsTheTrashInIt(t *testing.T) {
 	for _, keep := range []string{"1s", "0"} {
 		t.Run(keep, func(t *testing.T) {
 			e := newShow(t)
-			rules(e, "path: $DIR/show/*, keep: "+keep, "path: $DIR/show/*/chars, keep: 90d")
+			rules(e, "path: $DIR/show/*, trash: ., keep: "+keep, "path: $DIR/show/*/chars, keep: 90d")
 			before := testenv.Snapshot(t, e.Dir)
 			wantSilent(t, e.Run("rm", "-r", "show/ts2/chars"))
 			first := operations(t, e)[0].ID
@@ -103,7 +103,7 @@ func TestATreeIsKeptAsLongAsTheTrashInIt(t *testing.T) {
 }
 
 func TestKeepZeroSparesWhatWasTrashedBefore(t *testing.T) {
-	e := newShow(t, unattended)
+	e := newShow(t, inside, unattended)
 	wantSilent(t, e.Run("rm", "-r", "show/ts2/chars"))
 	protect(e, unattended, "keep: 0")
 	e.Run("rm", "-r", "show/ts2").Want(t, 1, "rmguard's trash")
@@ -135,7 +135,7 @@ func TestAUsersRuleDoesNotRedirectTheTrashOfAStrongerOne(t *testing.T) {
 func TestAFolderThatHoldsOnlyAStoreCountsAsEmpty(t *testing.T) {
 	for _, script := range []string{"rm -d show/ts2", "mv -T free show/ts2"} {
 		t.Run(script, func(t *testing.T) {
-			e := newShow(t, "require: none")
+			e := newShow(t, inside, "require: none")
 			before := testenv.Snapshot(t, e.Dir)
 			wantSilent(t, e.Sh("rm -r show/ts2/*; "+script))
 			e.Sh("rmguard undo; rmguard undo").Want(t, 0)
@@ -147,7 +147,7 @@ func TestAFolderThatHoldsOnlyAStoreCountsAsEmpty(t *testing.T) {
 func TestRequireNoneLetsScriptsNameTheStoreInPassing(t *testing.T) {
 	for _, script := range []string{"rm -rf show/ts2/* show/ts2/.[!.]*", "find show -type f | xargs rm", "mv show/ts2/* show/ts2/.[!.]* free"} {
 		t.Run(script, func(t *testing.T) {
-			e := newShow(t, "require: none")
+			e := newShow(t, inside, "require: none")
 			before := testenv.Snapshot(t, e.Dir)
 			wantSilent(t, e.Sh("rm show/ts2/notes.txt; "+script))
 			wantGone(t, e, "show/ts2/chars/hero/rig.ma")
@@ -168,7 +168,7 @@ if rmguard undo; then exit 8; fi
 func TestABareUndoNeverReachesPastTheLatestCommand(t *testing.T) {
 	for name, c := range map[string]struct{ rule, after, why string }{
 		"it kept nothing":   {"keep: 0", "", "keep: 0"},
-		"its store is away": {"keep: 1d", "/bin/mv other gone", "out of reach"},
+		"its store is away": {inside, "/bin/mv other gone", "out of reach"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newShow(t)
@@ -213,7 +213,7 @@ func TestNoStoreIsLeftBesideWhatIsFree(t *testing.T) {
 		"a free file above a tree": "touch loose; rm -r loose show/ts2; rmguard undo",
 		"a refused ancestor":       "touch show/ts2/1 show/ts2/2; if rm -r show; then exit 9; fi",
 		"two undos":                "mount -t tmpfs none free; for f in notes.txt chars; do touch free/$f; rm -r free/$f show/ts2/$f; done; rmguard undo; rmguard undo",
-		"a partial restore":        "mount -t tmpfs none free; touch free/f; rm free/f show/ts2/notes.txt; rmguard trash restore $(ls show/ts2/.rmguard/[0-9]*) notes.txt; rmguard undo",
+		"a partial restore":        "mount -t tmpfs none free; touch free/f; rm free/f show/ts2/notes.txt; rmguard trash restore $(ls show/.rmguard/[0-9]*) notes.txt; rmguard undo",
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newShow(t, "unattended: {users: [0, "+strconv.Itoa(os.Getuid())+"], files: 5, per: 1h}")

@@ -13,6 +13,7 @@ import (
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/policy"
 )
 
 // Trash is the engine for what has been removed already. It finds, undoes and purges operations for the search's caller, and logs that.
@@ -87,12 +88,23 @@ func (t Trash) newEvent(op *trash.Operation, outcome audit.Outcome) audit.Event 
 // log writes beside the operation's own event. A store with no log holds
 // nothing but files, and must go with the last of them.
 func (t Trash) log(op *trash.Operation, e audit.Event) {
+	e.Trees = t.treesOf(op)
 	err := store.WithGroupsFor(t.Caller, op.Stores(), func() error {
 		return audit.Write(t.Caller, e, slices.DeleteFunc(op.Stores(), func(path string) bool { return !audit.HasLog(path) }))
 	})
 	if err != nil {
 		t.UI.Warn(fmt.Errorf("this command could not be logged: %w", err))
 	}
+}
+
+// treesOf returns the trees that held op's files. It goes by name too, since a tree may be gone.
+func (t Trash) treesOf(op *trash.Operation) []string {
+	disk := t.Policy.OnDisk()
+	var hits []policy.Hit
+	for _, path := range op.OnePathPerFolder() {
+		hits = append(hits, slices.Concat(store.HitsAround(disk, path), t.Policy.Hits(path))...)
+	}
+	return append(audit.TreesOf(hits), op.Trees...)
 }
 
 // WarnOfProblems tells what the last search could not read.

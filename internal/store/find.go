@@ -57,7 +57,7 @@ func (s *Scope) Stores(ctx context.Context) []string {
 	var walked []string
 	for _, root := range deep {
 		if s.Deep {
-			walked = append(walked, s.discover(ctx, root)...)
+			walked = append(walked, s.Beneath(ctx, root)...)
 		}
 	}
 	candidates := PathsIn(s.Caller, WithAncestors(wanted))
@@ -65,7 +65,18 @@ func (s *Scope) Stores(ctx context.Context) []string {
 		candidates, walked = append(candidates, walked...), nil
 	}
 	candidates = slices.Concat(candidates, Fallbacks(s.Caller), slices.Sorted(maps.Values(ReadIndex(s.Caller))), PathsIn(s.Caller, WithAncestors(policyDirs)), PathsIn(s.Caller, RuleTrashes(s.Policy)), walked)
-	return s.oneNameEach(s.existing(candidates))
+	stores := s.oneNameEach(s.existing(candidates))
+	for _, path := range stores {
+		var folders []string
+		_ = RunAs(s.Caller, IDsToReach(s.Caller, path), func() error {
+			folders = movedFolders(path)
+			return nil
+		})
+		for _, folder := range folders {
+			stores = append(stores, s.Beneath(ctx, folder)...)
+		}
+	}
+	return stores
 }
 
 // PathsIn returns the paths that the shared store and the caller's personal one would have in each folder.
@@ -76,8 +87,8 @@ func PathsIn(c *account.Caller, dirs []string) (paths []string) {
 	return paths
 }
 
-// discover walks root for stores. A squashed root enters each closed folder as its owner.
-func (s *Scope) discover(ctx context.Context, root string) []string {
+// Beneath walks root for stores. A squashed root enters each closed folder as its owner.
+func (s *Scope) Beneath(ctx context.Context, root string) []string {
 	found, closed := Discover(ctx, root, math.MaxInt)
 	for i := 0; i < len(closed) && s.Caller.ActingUID() == 0; i++ {
 		dir := closed[i]

@@ -26,7 +26,7 @@ type Placer struct {
 
 // NewPlacer returns the Placer for p.
 func NewPlacer(c *account.Caller, p *effect.Plan) Placer {
-	pl := Placer{caller: c, plan: p, hits: p.Hits(), leaving: map[string]bool{}, guarded: map[string]bool{}, Folders: StatCache{}}
+	pl := Placer{caller: c, plan: p, hits: slices.Concat(p.Hits(), p.Enclosing), leaving: map[string]bool{}, guarded: map[string]bool{}, Folders: StatCache{}}
 	swept := map[string]bool{}
 	for _, s := range p.Sweeps {
 		swept[s.Dir] = true
@@ -52,8 +52,8 @@ func (pl Placer) IsFree(path string) bool {
 }
 
 // CandidateFolders lists the folders whose store might take an entry of dir, best first:
-// the rule's own trash, then the top of the tree and each folder from there down
-// to dir. Only folders on dir's mount are listed.
+// the rule's own trash, then the folder that holds the tree, the top of the tree and each
+// folder from there down to dir. Only folders on dir's mount are listed.
 func (pl Placer) CandidateFolders(dir string) []string {
 	var chain []string // from dir up to the top of its mount
 	for at := dir; pl.Folders.Stat(at).SameMount(pl.Folders.Stat(dir)); at, _ = fsys.Split(at) {
@@ -71,11 +71,14 @@ func (pl Placer) CandidateFolders(dir string) []string {
 	}
 	top, custom := min(stays, len(chain)-1), ""
 	if hits := pl.HitsFor(dir); len(hits) > 0 {
-		keeper := policy.Keeper(hits)
+		keeper := policy.Outermost(hits)
 		for top+1 < len(chain) && fsys.Within(chain[top+1], keeper.Root) {
 			top++
 		}
 		custom = keeper.Rule.Trash
+		if chain[top] == keeper.Root && top+1 < len(chain) && pl.keepsBeside(keeper) {
+			top++
+		}
 	}
 	bases := slices.Clone(chain[:top+1])
 	slices.Reverse(bases)
@@ -83,6 +86,32 @@ func (pl Placer) CandidateFolders(dir string) []string {
 		bases = slices.Insert(bases, 0, custom)
 	}
 	return bases
+}
+
+// keepsBeside reports whether the hit's files go beside its tree. A built-in rule leaves nothing in the system's folders.
+func (pl Placer) keepsBeside(h policy.Hit) bool {
+	_, err := Beside(pl.caller, h.Root, pl.Folders)
+	return err == nil && !h.Rule.TrashInside && !h.Rule.Builtin()
+}
+
+// TreeBeside returns the tree that holds dir, if the store lies beside that, or else "".
+func (pl Placer) TreeBeside(store, dir string) string {
+	hits := pl.HitsFor(dir)
+	if len(hits) == 0 {
+		return ""
+	}
+	tree := policy.Outermost(hits).Root
+	if parent, _ := fsys.Split(tree); parent != Base(store) || !fsys.Within(dir, tree) {
+		return ""
+	}
+	return tree
+}
+
+// HitsAround returns the hits of the trees that are or hold the physical path, also those in which it is scratch.
+func HitsAround(disk *policy.Disk, path string) []policy.Hit {
+	return slices.DeleteFunc(slices.Concat(disk.Hits(path), disk.ScratchHits(path)), func(h policy.Hit) bool {
+		return h.Relation == policy.Ancestor || h.Rule.Builtin()
+	})
 }
 
 // HitsFor returns the plan's hits whose match holds dir, or else those that lie
@@ -154,12 +183,17 @@ func Fallbacks(c *account.Caller) []string {
 	if state, err := c.StatePath(); err == nil {
 		list = append(list, fsys.Join(state, reserved.Store))
 	}
+	return append(list, TemporaryFallback(c))
+}
+
+// TemporaryFallback is the last of the Fallbacks.
+func TemporaryFallback(c *account.Caller) string {
 	// Not both: whoever sets TMPDIR expects nothing to be written outside it.
 	temporary := c.Getenv("TMPDIR")
 	if temporary == "" || temporary[0] != '/' {
 		temporary = "/var/tmp"
 	}
-	return append(list, fsys.Join(temporary, reserved.PersonalStore(c.ActingUID())))
+	return fsys.Join(temporary, reserved.PersonalStore(c.ActingUID()))
 }
 
 // IsFallback reports whether path is a store of the caller's own, which belongs to no tree.
@@ -180,7 +214,7 @@ func (pl Placer) Stores() []string {
 	var stores []string
 	seen := map[string]bool{}
 	for _, e := range pl.plan.Effects {
-		dir := sourceFolder(e)
+		dir := e.Folder()
 		if seen[dir] || !pl.guarded[e.Path] {
 			continue
 		}
@@ -192,15 +226,6 @@ func (pl Placer) Stores() []string {
 	return stores
 }
 
-// sourceFolder returns the folder that an effect takes entries from.
-func sourceFolder(e effect.Effect) string {
-	if e.Kind == effect.Empty {
-		return e.Path
-	}
-	dir, _ := fsys.Split(e.Path)
-	return dir
-}
-
 // CheckRoom says why no store could take some file of p, or returns nil. It writes nothing.
 func CheckRoom(c *account.Caller, p *effect.Plan) error {
 	if slices.ContainsFunc(Fallbacks(c), writable) {
@@ -208,22 +233,25 @@ func CheckRoom(c *account.Caller, p *effect.Plan) error {
 	}
 	pl := NewPlacer(c, p)
 	for _, e := range p.Effects {
-		if _, ok := pl.firstStore(sourceFolder(e)); !ok && writable(sourceFolder(e)) {
+		if _, ok := pl.firstStore(e.Folder()); !ok && writable(e.Folder()) {
 			return errors.New("no trash can be made here")
 		}
 	}
 	return nil
 }
 
-// ForTree returns the store that takes what is removed from the top of a
-// rule's match, or why there is none. It writes nothing.
-func ForTree(c *account.Caller, rule *policy.Rule, root string) (string, error) {
-	pl := Placer{caller: c, hits: []policy.Hit{{Rule: rule, Root: root}}, Folders: StatCache{}}
+// ForTree returns the store that takes what is removed from the top of a tree while that stays in
+// place, or why there is none. hits are those of the tree and of the trees around it. It writes nothing.
+func ForTree(c *account.Caller, root string, hits []policy.Hit) (string, error) {
+	pl := Placer{caller: c, hits: hits, Folders: StatCache{}}
 	if !pl.Folders.Stat(root).IsDir() {
 		root, _ = fsys.Split(root)
 	}
-	if _, ok := pl.ruleTrash(rule.Trash, root); rule.Trash != "" && !ok {
-		return "", errors.New("its trash is on another file system, which no rename can reach")
+	if around := pl.HitsFor(root); len(around) > 0 {
+		trash := policy.Keeper(around).Rule.Trash
+		if _, ok := pl.ruleTrash(trash, root); trash != "" && !ok {
+			return "", errors.New("its trash is on another file system, which no rename can reach")
+		}
 	}
 	if path, ok := pl.firstStore(root); ok {
 		return path, nil

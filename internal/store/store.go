@@ -17,6 +17,7 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 )
 
 // Open opens the store at path, which must not be a link.
@@ -24,7 +25,13 @@ func Open(path string) (int, error) { return open(path, fsys.OpenDirAt) }
 
 // Make is Open that makes a missing store, open to the same people as the folder that holds it.
 func Make(c *account.Caller, path string) (int, error) {
-	return open(path, func(parent int, name string) (int, error) { return openOrMakeShared(c, parent, name) })
+	return open(path, func(parent int, name string) (int, error) {
+		fd, err := openOrMakeShared(c, parent, name)
+		if err == nil && reserved.IsStore(name) {
+			addMarkers(fd)
+		}
+		return fd, err
+	})
 }
 
 func open(path string, openAt func(parent int, name string) (int, error)) (int, error) {
@@ -99,6 +106,11 @@ func makeShared(uid uint32, parent int, name string) error {
 	// may have no owners. Either way the folder still serves its maker.
 	_ = unix.Fchown(fd, owner, int(like.GID))
 	_ = unix.Fchmod(fd, mode)
+	if path, err := fsys.PathOf(parent); err == nil {
+		if acl := fsys.ACLOf(path); len(acl.POSIX) > 0 && like.Mode&0o700 == 0o700 {
+			_ = acl.SetOn(fd)
+		}
+	}
 	return nil
 }
 
@@ -122,6 +134,8 @@ type OwnFile struct {
 	// Name is tried first, then Name.1, Name.2 and so on, past whatever others have put there.
 	Name string
 	Perm uint32
+	// Gate, if set, takes the place of Perm's bits for group and others in a new file.
+	Gate *Gate
 	// Header starts the content. It tells the record from another file of the
 	// same owner that a colleague has renamed into its place.
 	Header string
@@ -143,9 +157,13 @@ func OpenOwnFile(dir int, own OwnFile, flags int) (*os.File, error) {
 }
 
 func (o OwnFile) open(dir int, name string, flags int) (*os.File, error) {
-	f, _, createErr := fsys.OpenFileAt(dir, name, flags|unix.O_CREAT|unix.O_EXCL, o.Perm)
-	if createErr == nil {
-		_ = f.Chmod(os.FileMode(o.Perm)) // undoes the umask, where the file system has modes
+	f, _, createErr := fsys.OpenFileAt(dir, name, flags|unix.O_CREAT|unix.O_EXCL, o.Perm&0o700)
+	switch {
+	case createErr == nil && o.Gate != nil:
+		o.Gate.LetRead(int(f.Fd()), o.Perm&0o700, 0)
+		return f, nil
+	case createErr == nil:
+		_ = f.Chmod(os.FileMode(o.Perm)) // whatever the umask, where the file system has modes
 		return f, nil
 	}
 	st, err := fsys.LstatAt(dir, name)

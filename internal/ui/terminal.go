@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -30,24 +31,43 @@ type Terminal struct {
 }
 
 // Confirm shows the preview and takes both confirmations.
-func (t Terminal) Confirm(ctx context.Context, q guard.Question) (effect.Amount, error) {
+func (t Terminal) Confirm(ctx context.Context, q guard.Question) (guard.Answer, error) {
 	terminal, err := prompt.Open()
 	if err != nil {
-		return effect.Amount{}, ForGuard(err)
+		return guard.Answer{}, ForGuard(err)
 	}
 	defer func() { _ = terminal.Close() }()
-	o := preview.Options{Caller: t.Caller, Policy: t.Policy, Keep: q.Decision.Keep, Irreversible: q.Decision.WhyPermanent(), Notes: q.Notes}
-	if t.Typed != nil {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	o := preview.Options{Caller: t.Caller, Policy: t.Policy, Keep: q.Decision.Keep, Irreversible: q.Decision.WhyPermanent(), Required: q.Required}
+	offer := offerOf(ctx, q, o)
+	if o.Notes = q.Notes; t.Typed != nil {
 		o.Typed = t.Typed()
 	}
 	if q.Decision.Disposal == guard.DeleteFromTrash {
 		o.Headline, o.Word = purgeHeadline(q.Plan.Effects), "purge"
 	}
 	live := preview.Start(ctx, []*effect.Plan{q.Plan}, o)
-	err = terminal.Confirm(ctx, live.Preview)
+	tookOffer, err := terminal.ConfirmOrOffer(ctx, live.Preview, offer)
 	live.Stop()
 	totals := live.Totals()
-	return effect.Amount{Files: totals.Files, Bytes: totals.Bytes, Partial: !totals.Done}, ForGuard(err)
+	shown := effect.Amount{Files: totals.Files, Bytes: totals.Bytes, Partial: !totals.Done}
+	return guard.Answer{Shown: shown, TookOffer: tookOffer}, ForGuard(err)
+}
+
+// offerOf describes the question's offer. The folder is counted only if the person asks to see it.
+func offerOf(ctx context.Context, q guard.Question, o preview.Options) prompt.Offer {
+	if q.Offer == "" {
+		return prompt.Offer{}
+	}
+	live := sync.OnceValue(func() *preview.Live {
+		o.Grant = "for the rest of this line or script, until it has been idle for " + text.Duration(guard.GrantIdleLimit)
+		return preview.StartFolder(ctx, q.Offer, q.Required, o)
+	})
+	return prompt.Offer{
+		Text:    "allow the rest of this job in " + text.Word(q.Offer),
+		Preview: func() prompt.Preview { return live().Preview() },
+	}
 }
 
 func purgeHeadline(effects []effect.Effect) string {

@@ -148,7 +148,7 @@ func (s sandbox) printAccident(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	caller := account.Self()
-	d := guard.Engine{Policy: pol}.Decide(guard.Request{Caller: caller, Plan: &inv.Plan})
+	d := guard.Engine{Policy: pol}.Decide(ctx, guard.Request{Caller: caller, Plan: &inv.Plan})
 	live := preview.Start(ctx, []*effect.Plan{&inv.Plan}, preview.Options{
 		Caller: caller, Policy: pol, Keep: d.Keep, Irreversible: d.WhyPermanent(), Typed: typed.ExplainLine(accident, cwd, cmd),
 	})

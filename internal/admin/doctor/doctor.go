@@ -92,7 +92,7 @@ func Run(ctx context.Context, caller *account.Caller, o Options) Report {
 	probes := []probe{shellProbe(caller, "rm"), shellProbe(caller, "mv"), sudo}
 	if len(checks) == 0 {
 		pol := <-loaded
-		probes = slices.Concat(probes, policyProbes(caller, pol), treeProbes(caller, pol), []probe{trashProbe(caller, pol), backupProbe(caller, pol)})
+		probes = slices.Concat(probes, policyProbes(caller, pol), treeProbes(caller, pol), []probe{placeProbe(caller, pol), trashProbe(caller, pol), backupProbe(caller, pol)})
 	}
 	probes = slices.DeleteFunc(probes, func(p probe) bool { return slices.Contains(o.Skip, p.topic) })
 	checks = append(runProbes(ctx, o.Timeout, probes), checks...)

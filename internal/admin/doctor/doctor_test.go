@@ -219,11 +219,11 @@ func TestTrashSizeAndOverduePurges(t *testing.T) {
 	e.Policy(showPolicy + "    require: none\n")
 	e.Write("show/one/a.exr", "12345")
 	e.Run("rm", "show/one/a.exr").Want(t, 0)
-	if got := examine(t, e).want(doctor.Trash, doctor.OK, "show/one/.rmguard", "1 operation").Usage; *got != (doctor.Usage{Operations: 1, Bytes: 5}) {
+	if got := examine(t, e).want(doctor.Trash, doctor.OK, "show/.rmguard", "1 operation").Usage; *got != (doctor.Usage{Operations: 1, Bytes: 5}) {
 		t.Errorf("usage is %+v", got)
 	}
 
-	e.Sh(`for record in $(grep -rl '"expires"' show/one/.rmguard); do
+	e.Sh(`for record in $(grep -rl '"expires"' show/.rmguard); do
 		aged=$(sed 's/"expires":"[0-9]*/"expires":"2001/' "$record"); printf '%s\n' "$aged" >"$record"
 	done`).Want(t, 0)
 	examine(t, e).want(doctor.Trash, doctor.Fail, "1 should have been purged", "rmguard trash purge")
@@ -243,4 +243,13 @@ func TestATreeThatTheCallerCannotWriteIsNoFailure(t *testing.T) {
 	if r := examine(t, e.AsUser(4242)); !r.OK {
 		t.Errorf("%+v", r.Checks)
 	}
+}
+
+func TestATrashThatHasToStayInsideItsTree(t *testing.T) {
+	e := studio(t)
+	r := parse(t, e.Namespace("mount -t tmpfs none show/one; rmguard doctor --json --skip sudo"))
+	r.want(doctor.Trash, doctor.Warn, "show/one would be inside it", "tar, rsync and du", "top of its mount", "trash: .")
+	e.Namespace("mount -t tmpfs none show/one; rmguard trash setup").Want(t, 1, "show/one keeps its trash inside", "show/two: its trash is beside it")
+	e.Policy(showPolicy + "    trash: .\n")
+	e.Namespace("mount -t tmpfs none show/one; rmguard doctor --skip sudo").Want(t, 0, "All is well")
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/rmguard/rmguard/internal/recovery/backup"
 	"github.com/rmguard/rmguard/internal/store"
-	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
@@ -190,7 +189,8 @@ func checkRule(caller *account.Caller, rule *policy.Rule, disk *policy.Disk) []C
 	var checks []Check
 	unwritable := 0
 	for _, root := range roots {
-		switch _, err := store.ForTree(caller, rule, root); {
+		hits := append(store.HitsAround(disk, root), policy.Hit{Rule: rule, Root: root})
+		switch _, err := store.ForTree(caller, root, hits); {
 		case err == nil:
 		case rule.Trash == "" && !removable(root):
 			unwritable++
@@ -214,45 +214,6 @@ func removable(root string) bool {
 		root, _ = fsys.Split(root)
 	}
 	return fsys.Access(unix.AT_FDCWD, root, unix.W_OK|unix.X_OK) == nil
-}
-
-// Usage is what one store holds, in numbers for monitoring.
-type Usage struct {
-	Operations int   `json:"operations"`
-	Overdue    int   `json:"overdue"`
-	Bytes      int64 `json:"bytes"`
-}
-
-func trashProbe(caller *account.Caller, pol *policy.Policy) probe {
-	return probe{Trash, "the trash", func(ctx context.Context) []Check {
-		stores, problems := trash.Usage(ctx, caller, pol)
-		var checks []Check
-		for _, problem := range problems {
-			checks = append(checks, fail("the trash cannot be read: "+text.Safe(problem.Error()), "mend its owner and mode, or use the rmguard that wrote it"))
-		}
-		// Only root sees everyone's operations.
-		whose := " of yours"
-		if caller.EUID == 0 {
-			whose = ""
-		}
-		if len(stores)+len(problems) == 0 {
-			return []Check{ok("the trash holds nothing" + whose)}
-		}
-		for _, s := range stores {
-			c := ok(fmt.Sprintf("%s holds %s, in %s%s", text.Word(s.Store), text.Size(s.Bytes), text.Plural(int64(s.Operations), "operation"), whose))
-			if s.Overdue > 0 {
-				c = fail(fmt.Sprintf("%s; %d should have been purged", c.Message, s.Overdue), "run, now and from a daily timer: rmguard trash purge")
-			}
-			if len(s.Damaged) > 0 {
-				id := s.Damaged[0]
-				c = fail(fmt.Sprintf("%s; %s damaged, such as that of %s", c.Message, text.Plural(int64(len(s.Damaged)), "record"), id),
-					"fetch its files with 'rmguard trash restore "+id+" --to DIR', or drop them with 'rmguard trash purge "+id+"'")
-			}
-			c.Usage = &Usage{s.Operations, s.Overdue, s.Bytes}
-			checks = append(checks, c.about(s.Store))
-		}
-		return checks
-	}}
 }
 
 func backupProbe(caller *account.Caller, pol *policy.Policy) probe {

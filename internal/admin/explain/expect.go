@@ -23,11 +23,14 @@ type Suite struct {
 
 // An Expectation is the verdict that an admin wants for one path and person.
 type Expectation struct {
-	Source  policy.Position
-	Path    string
-	Person  policy.Person
-	Verdict string
-	Asks    string // empty if not stated
+	Source policy.Position
+	Path   string
+	// To, if set, makes it a move of the person's own file. Temporary says that their job has created the file.
+	To        string
+	Temporary bool
+	Person    policy.Person
+	Verdict   string
+	Asks      string // empty if not stated
 }
 
 // asksWords are in the order of policy.Require.
@@ -63,10 +66,14 @@ func readExpectation(file string, form *yamlform.Form, v yamlform.Value) Expecta
 	e.Source.Line, e.Source.Column = v.Position()
 	var user string
 	var groups []string
-	for _, f := range v.Fields("path", "user", "groups", "verdict", "asks") {
+	for _, f := range v.Fields("path", "to", "temporary", "user", "groups", "verdict", "asks") {
 		switch f.Key {
 		case "path":
 			e.Path = readPath(f)
+		case "to":
+			e.To = readPath(f)
+		case "temporary":
+			e.Temporary = f.Bool()
 		case "user":
 			user, _ = f.Text()
 		case "groups":
@@ -121,16 +128,20 @@ func person(name string, groups []string) policy.Person {
 // Check judges the expectation by name alone, and says how it fails; "" means that it holds.
 func (e Expectation) Check(p *policy.Policy) string {
 	hits := p.GlobHits(e.Path)
-	asks := policy.None
+	asks, verdict := policy.None, policy.Free
 	var sources []string
 	for _, h := range hits {
+		sources, verdict = append(sources, h.Rule.Source.String()), max(verdict, policy.Guarded)
+		if (e.Temporary && h.Allow().Temporary) || h.AllowsRename(p.GlobHits(e.To)) {
+			continue
+		}
 		// Routine is left out: it depends on whose the files are.
 		if d := h.Demand(e.Person); !d.Waived || d.OwnOnly {
 			asks = max(asks, min(d.Require, policy.Approval))
 		}
-		sources = append(sources, h.Rule.Source.String())
+		verdict = max(verdict, policy.Decide([]policy.Hit{h}, e.Person))
 	}
-	want, got := e.Verdict, policy.Decide(hits, e.Person).String()
+	want, got := e.Verdict, verdict.String()
 	if e.Asks != "" && got == policy.Guarded.String() {
 		want, got = want+" and asking "+e.Asks, got+" and asking "+asksWords()[asks]
 	}

@@ -40,6 +40,9 @@ type Reason struct {
 	Require  string    `json:"require,omitempty"` // for this person
 	Waived   bool      `json:"waived"`
 	Demand   string    `json:"demand"` // in words
+	// Disposable and Allow say what the rule never asks about here.
+	Disposable bool     `json:"disposable,omitempty"`
+	Allow      []string `json:"allow,omitempty"`
 }
 
 // Path explains removing a path, or with sweep, all the visible entries of that folder.
@@ -72,7 +75,10 @@ func Path(p *policy.Policy, typed string, who policy.Person, sweep bool) (Explan
 	for _, h := range hits {
 		d, r := h.Demand(who), reasonOf(h.Rule)
 		r.Relation, r.Match = h.Relation.String(), text.Name(h.Root)
-		r.Require, r.Waived, r.Demand = d.Require.String(), d.Waived, describeDemand(h.Rule, d)
+		r.Require, r.Waived, r.Demand = d.Require.String(), d.Waived, describeDemand(h, d)
+		if r.Disposable = h.Disposable; !h.Disposable {
+			r.Allow = h.Allow().Words()
+		}
 		x.Rules = append(x.Rules, r)
 	}
 	for _, rule := range freedBy {
@@ -104,8 +110,13 @@ func sweepHits(disk *policy.Disk, dir string) []policy.Hit {
 	return onePerRule(all)
 }
 
-// onePerRule keeps each rule's first hit.
+// onePerRule keeps each rule's first hit, or the first that is not disposable.
 func onePerRule(all []policy.Hit) []policy.Hit {
+	asks := map[*policy.Rule]bool{}
+	for _, h := range all {
+		asks[h.Rule] = asks[h.Rule] || !h.Disposable
+	}
+	all = slices.DeleteFunc(all, func(h policy.Hit) bool { return h.Disposable && asks[h.Rule] })
 	seen := map[*policy.Rule]bool{}
 	return slices.DeleteFunc(all, func(h policy.Hit) bool {
 		again := seen[h.Rule]
@@ -135,7 +146,8 @@ func reasonOf(r *policy.Rule) Reason {
 	return Reason{Source: r.Source.String(), File: text.Name(r.Source.File), Line: r.Source.Line, Pattern: text.Name(r.Path), Reason: r.Reason}
 }
 
-func describeDemand(r *policy.Rule, d policy.Demand) string {
+func describeDemand(h policy.Hit, d policy.Demand) string {
+	r := h.Rule
 	var otherwise string
 	switch d.Require {
 	case policy.None:
@@ -155,6 +167,8 @@ func describeDemand(r *policy.Rule, d policy.Demand) string {
 	switch {
 	case !d.Waived:
 		return otherwise
+	case h.Disposable:
+		return "nothing (disposable); it is still trashed and logged"
 	case d.OwnOnly:
 		return "nothing for their own files, up to " + DescribeBudget(d.Budget) + " (routine); else " + otherwise
 	case d.Budget != nil:
@@ -182,6 +196,12 @@ func (x Explanation) Print(w io.Writer) {
 			fmt.Fprintf(w, "  Reason   %s\n", text.Safe(r.Reason))
 		}
 		fmt.Fprintf(w, "  Because  %s\n  Demands  %s\n", r.because(), r.Demand)
+		if slices.Contains(r.Allow, policy.AllowRenames) {
+			fmt.Fprintln(w, "  Allows   renaming their own files within the tree (renames)")
+		}
+		if slices.Contains(r.Allow, policy.AllowTemporary) {
+			fmt.Fprintln(w, "  Allows   removing their own files that the same job created (temporary)")
+		}
 	}
 	if x.Verdict != policy.Guarded.String() {
 		return

@@ -91,6 +91,8 @@ func compareRules(a, b *policy.Rule) (changes []Change) {
 	whoWidens := b.Who.Empty() || !a.Who.Empty() && morePeople(a.Who, b.Who)
 	note("who", explain.DescribePeople(a.Who), explain.DescribePeople(b.Who), lostIf(whoWidens))
 	note("scratch", sortedList(a.Scratch), sortedList(b.Scratch), lostIf(hasMore(a.Scratch, b.Scratch)))
+	note("disposable", sortedList(a.Disposable), sortedList(b.Disposable), lostIf(hasMore(slices.Concat(a.Disposable, a.Scratch), b.Disposable)))
+	note("allow", sortedList(a.Allow.Words()), sortedList(b.Allow.Words()), lostIf(hasMore(a.Allow.Words(), b.Allow.Words())))
 	note("routine", explain.DescribeBudget(a.Routine), explain.DescribeBudget(b.Routine), lostIf(b.Routine != nil && (a.Routine == nil || looser(a.Routine, b.Routine))))
 	was, now := cmp.Or(a.Unattended, &policy.Unattended{}), cmp.Or(b.Unattended, &policy.Unattended{})
 	note("unattended", explain.DescribePeople(was.People), explain.DescribePeople(now.People), lostIf(morePeople(was.People, now.People)))
@@ -98,12 +100,19 @@ func compareRules(a, b *policy.Rule) (changes []Change) {
 		note("the unattended budget", explain.DescribeBudget(was.Budget), explain.DescribeBudget(now.Budget), lostIf(looser(was.Budget, now.Budget)))
 	}
 	note("keep", text.ExactDuration(a.Keep), text.ExactDuration(b.Keep), lostIf(b.Keep < a.Keep))
-	note("trash", a.Trash, b.Trash, Changes)
+	note("trash", writtenTrash(a), writtenTrash(b), Changes)
 	note("approvers", a.Approvers, b.Approvers, Changes)
 	if a.Reason != b.Reason {
 		changes = append(changes, Change{Changes, b.Path, "its reason"})
 	}
 	return changes
+}
+
+func writtenTrash(r *policy.Rule) string {
+	if r.TrashInside {
+		return "."
+	}
+	return r.Trash
 }
 
 func lostIf(lost bool) Direction {

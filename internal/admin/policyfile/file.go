@@ -195,7 +195,7 @@ func (e Editor) Edit(path string) error {
 	}
 	start := old
 	if len(old) == 0 {
-		starter, _ := Starter(nil)
+		starter, _ := Starter(nil, false)
 		start = []byte(starter)
 	}
 	dir, err := os.MkdirTemp("", "rmguard-edit-")

@@ -24,7 +24,7 @@ func TestSchemaAndLoaderAgree(t *testing.T) {
 	schema, err := compiler.Compile("schema.json")
 	testenv.Must(t, err)
 
-	starter, err := Starter(nil)
+	starter, err := Starter(nil, false)
 	testenv.Must(t, err)
 	valid := map[string]bool{starter: true, "version: 2": false, "protect: []": false}
 	for _, file := range []string{"examples/policies/studio.yaml", "examples/policies/one-person.yaml", "policy/testdata/version1.yaml"} {

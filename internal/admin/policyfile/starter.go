@@ -20,11 +20,27 @@ version: 1
 protect:
 `
 
-const starterKeys = `    # Shown to whoever is stopped.
+const (
+	starterAllow = `    # Nobody is asked about renaming their own files. Add temporary, and builds
+    # may also clean up what they have just made: [renames, temporary]
+`
+	starterTrial = `    # A trial: nobody is asked or refused, and removals are still kept and logged.
+    # Read "rmguard log" after a week, and then delete the next line.
+`
+	starterRequire = `    #
+    # One of none, confirm, password, approval and deny. With none, nobody is
+    # asked, and removals are still kept and logged: a safe first rollout.
+    # require: confirm
+`
+	starterKeys = `    #
+    # Shown to whoever is stopped.
     # reason: Live work. Ask before clearing anything.
     #
-    # Free to delete. Put quotes around a pattern that starts with a star.
-    # scratch: [tmp, cache, "*.bak"]
+    # Deleted for good, unasked. Put quotes around a pattern that starts with a star.
+    # scratch: [tmp, "*.bak"]
+    #
+    # Anyone may remove these unasked, but they are kept and logged.
+    # disposable: [cache]
     #
     # How much of their own work a person may remove without being asked.
     # routine: {files: 50, size: 5GB, per: 10m}
@@ -32,17 +48,17 @@ const starterKeys = `    # Shown to whoever is stopped.
     # Accounts that run with no terminal, and so can never be asked.
     # unattended: {users: [farm], files: 100000, per: 1h}
     #
-    # One of none, confirm, password, approval and deny. With none, nobody is
-    # asked, and removals are still trashed and logged: a safe first rollout.
-    # require: confirm
-    #
     # How long removed files can be brought back.
     # keep: 14d
+    #
+    # They are kept beside the folder where that is possible. A dot keeps them inside it.
+    # trash: .
 `
+)
 
 // Starter returns a commented policy with one rule for each folder. A name that exists is taken
-// literally, and any other may be a glob.
-func Starter(folders []string) (string, error) {
+// literally, and any other may be a glob. The rules of a trial ask nobody.
+func Starter(folders []string, trial bool) (string, error) {
 	var b strings.Builder
 	b.WriteString(starterHead)
 	for i, folder := range folders {
@@ -53,13 +69,24 @@ func Starter(folders []string) (string, error) {
 		if strings.ContainsFunc(glob, func(r rune) bool { return r > unicode.MaxASCII || strings.ContainsRune(` #:"'~`, r) }) {
 			glob = strconv.Quote(glob)
 		}
-		fmt.Fprintf(&b, "  - path: %s\n", glob)
-		if i == 0 {
-			b.WriteString(starterKeys)
+		explain := func(comment string) {
+			if i == 0 {
+				b.WriteString(comment)
+			}
 		}
+		fmt.Fprintf(&b, "  - path: %s\n", glob)
+		explain(starterAllow)
+		b.WriteString("    allow: [renames]\n")
+		if trial {
+			explain(starterTrial)
+			b.WriteString("    require: none\n")
+		} else {
+			explain(starterRequire)
+		}
+		explain(starterKeys)
 	}
 	if len(folders) == 0 {
-		b.WriteString("  # - path: /show/*\n" + starterKeys)
+		b.WriteString("  # - path: /show/*\n" + starterAllow + "    # allow: [renames]\n" + starterRequire + starterKeys)
 	}
 	return b.String(), nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
@@ -43,7 +44,20 @@ func TestWhatOneClientDoesAnotherUndoesOrPurges(t *testing.T) {
 		wantSilent(t, sh(s.a, "rm -r tmp"))
 		// Both mounts are in reach from here, and show one trash.
 		sh(s.a.In(other.Cwd), "rmguard trash purge --all").Want(t, 0, "Purged 1 operation: 1 file")
-		s.server.Sh("ls -A .rmguard | grep -vx log").Want(t, 1)
+		s.server.Sh("ls ../.rmguard | grep -vx -e log -e CACHEDIR.TAG").Want(t, 1)
+	})
+}
+
+func TestUndoOnAClientThatRemembersTheOldNames(t *testing.T) {
+	onEachVersion(t, none, func(t *testing.T, s *share) {
+		other, before := s.annOnB(t, none), testenv.Snapshot(t, s.server.Cwd)
+		wantSilent(t, sh(s.a, "rm rig.ma; rmguard undo >/dev/null"))
+		for _, command := range []string{"rm tmp/v1/a.exr", "rm -r tmp/v1/deep", "mv tmp/v1/a.exr tmp/v1/deep/b.exr"} {
+			sh(other, "ls -lR; test ! -e tmp/v1/deep/b.exr").Want(t, 0)
+			wantSilent(t, sh(s.a, command))
+			other.Run("rmguard", "undo").Want(t, 0, command)
+			testenv.WantTree(t, s.server.Cwd, before)
+		}
 	})
 }
 
@@ -74,7 +88,7 @@ func TestTwoClientsPublishUnderOneName(t *testing.T) {
 				for _, r := range together("for i in 1 2 3 4 5 6 7 8; do echo version $N.$i > t$N; "+script+"; done", s.a, s.b) {
 					wantSilent(t, r)
 				}
-				s.server.Sh("grep -rh ^version . | sort -u | wc -l; ! find . -name '*turn*' | grep .").Want(t, 0, "16\n")
+				s.server.Sh("grep -rh ^version .. | sort -u | wc -l; ! find .. -name '*turn*' | grep .").Want(t, 0, "16\n")
 			})
 		})
 	}
@@ -83,7 +97,7 @@ func TestTwoClientsPublishUnderOneName(t *testing.T) {
 func TestAnOpenFileLeavesNothingBehind(t *testing.T) {
 	onEachVersion(t, none+", scratch: tmp", func(t *testing.T, s *share) {
 		wantSilent(t, sh(s.a, `exec 3<rig.ma 4<tmp/f
-clean() { ! find . -name '.nfs*' | grep .; }
+clean() { ! find .. -name '.nfs*' | grep .; }
 mv rig.ma pub; clean; mv tmp/f pub; clean; rmguard undo >/dev/null; clean
 rm rig.ma; clean; rmguard undo >/dev/null; clean
 echo 1 > one; mv rig.ma one; clean; rmguard undo >/dev/null; clean`))
@@ -118,14 +132,14 @@ func TestASquashedRootActsAsEachOwner(t *testing.T) {
 					t.Fatalf("root sees %q", list)
 				}
 				root.Run("rmguard", "log").Want(t, 0, "rm pub/x")
-				atTop := s.server.Sh("test -d .rmguard").Code == 0 // doctor walks no tree
+				atTop := s.server.Sh("test -d .rmguard || test -d ../.rmguard").Code == 0 // doctor walks no tree
 				if report := root.Run("rmguard", "doctor", "--skip", "shell,sudo").Stdout; atTop && strings.Contains(report, "holds nothing") {
 					t.Errorf("doctor says:\n%s", report)
 				}
 				root.Run("rmguard", "undo", list[2]).Want(t, 0, "Restored 1 file")
 				sh(root, "rmguard trash purge --all $TOP/show/ts2/tmp/v1/deep").Want(t, 0, "part of 1 operation: 1 file")
 				root.Run("rmguard", "trash", "purge", "--all").Want(t, 0, "Purged 2 operations: 2 files")
-				wantSilent(t, s.server.Sh("find . -name record.jsonl -o -name a.exr"))
+				wantSilent(t, s.server.Sh("find .. -name record.jsonl -o -name a.exr"))
 				sh(s.a, "rmguard log tmp/v1").Want(t, 0, "purged")
 			})
 		})
@@ -133,7 +147,7 @@ func TestASquashedRootActsAsEachOwner(t *testing.T) {
 }
 
 func TestASquashedRootPurgesATreeWithColleaguesTrashInIt(t *testing.T) {
-	onEachVersion(t, none, func(t *testing.T, s *share) {
+	onEachVersion(t, none+", trash: .", func(t *testing.T, s *share) {
 		wantSilent(t, sh(s.b, "rm -r tmp"))
 		wantSilent(t, sh(s.a, "cd ..; rm -r ts2"))
 		s.root.In("/").Run("rmguard", "trash", "purge", "--all").Want(t, 0, "Purged 1 operation")
@@ -195,5 +209,43 @@ func TestAFolderWithAnACLComesBackNoMoreOpen(t *testing.T) {
 		s.a.Run("rmguard", "undo", ids(t, s.a)[0]).Want(t, 0)
 		sh(s.b, "cat p/q/key").Want(t, 1, "Permission denied")
 		s.server.Sh("getfacl p").Want(t, 0, "user:farm:rwx")
+	})
+}
+
+func TestHarmlessWorkWithoutCreationTimes(t *testing.T) {
+	onEachVersion(t, "allow: [renames, temporary]", func(t *testing.T, s *share) {
+		time.Sleep(100 * time.Millisecond)
+		wantSilent(t, sh(s.a, "echo x > t; mkdir d; touch d/f; mv t u; rm -r u d; mv tmp/v1 pub"))
+		for _, script := range []string{"mv rig.ma t; rm t", "echo more >> t; rm t"} {
+			sh(s.a, script).Want(t, 1, "needs a confirmation")
+		}
+		sh(s.b, "mv pub p").Want(t, 1, "needs a confirmation")
+	})
+}
+
+func TestAStoreBesideAPrivateShow(t *testing.T) {
+	const eve = 1004
+	for _, layout := range []string{"chmod 2770 .", "chown root:root .; chmod 700 .; setfacl -m g:artists:rwx ."} {
+		t.Run(layout, func(t *testing.T) {
+			onEachVersion(t, none, func(t *testing.T, s *share) {
+				s.server.Sh(layout+"; mkdir -m 1777 ../.rmguard ../.rmguard/log").Want(t, 0)
+				outsider := s.client(t, s.root.AsUser(eve), s.mount("b"), none).In("/")
+				wantSilent(t, sh(s.a, "rm -r tmp"))
+				sh(s.b, "rmguard log tmp/f; tar cf /dev/null .").Want(t, 0, "rm -r tmp")
+				wantSilent(t, outsider.Sh("rmguard log --json; grep -r ts2 $TOP/show/.rmguard 2>/dev/null || true"))
+			})
+		})
+	}
+}
+
+func TestASquashedRootMovesAStoreOutAndUndoFollowsARenamedShow(t *testing.T) {
+	onEachVersion(t, none, func(t *testing.T, s *share) {
+		s.server.Sh("chmod 755 ..; chmod 2770 .").Want(t, 0)
+		wantSilent(t, sh(s.b, "rm rig.ma"))
+		s.root.In("/").Run("rmguard", "trash", "setup").Want(t, 0, "moved")
+		wantSilent(t, s.server.Sh("find . -name '.rmguard*'"))
+		sh(s.b, "rmguard undo").Want(t, 0, "Restored 1 file")
+		wantSilent(t, sh(s.a, "rm tmp/v1/a.exr; cd ..; /bin/mv ts2 ts3"))
+		sh(s.a.In("/"), "rmguard undo; cat $TOP/show/ts3/tmp/v1/a.exr").Want(t, 0, "frame")
 	})
 }

@@ -116,9 +116,31 @@ func (p *Process) Send(keys string) {
 // Confirm answers both questions of the plain-text prompt.
 func (p *Process) Confirm(word string) *Process {
 	p.t.Helper()
+	return p.answer("y").typeWord(word)
+}
+
+// Allow takes the plain-text prompt's offer to allow the rest of the job in a folder.
+func (p *Process) Allow(folder string) *Process {
+	p.t.Helper()
+	return p.answer("a").typeWord(folder)
+}
+
+// Cancel answers no to the plain-text prompt.
+func (p *Process) Cancel() *Process {
+	p.t.Helper()
+	return p.answer("n")
+}
+
+func (p *Process) answer(first string) *Process {
+	p.t.Helper()
 	p.Expect("[y/N]")
 	time.Sleep(reactionTime)
-	p.Send("y\r")
+	p.Send(first + "\r")
+	return p
+}
+
+func (p *Process) typeWord(word string) *Process {
+	p.t.Helper()
 	p.Expect("to confirm")
 	p.Send(word + "\r")
 	return p

@@ -268,7 +268,7 @@ func (v *Review) listedName(a signedApproval) (name string, err error) {
 
 // Log records the approver's answer in the log of the request's store.
 func (v *Review) Log(e audit.Event) error {
-	e.Targets = audit.TargetsOf(v.plan.Effects)
+	e.Targets, e.Trees = audit.TargetsOf(v.plan.Effects), audit.TreesOf(v.plan.Hits())
 	e.Operation = v.request.ID
 	e.Reason = "asked for by " + v.request.Requester.String()
 	return audit.Write(v.caller, e, []string{v.request.store})

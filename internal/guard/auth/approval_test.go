@@ -254,3 +254,27 @@ func TestApprovingAnEarlyPurge(t *testing.T) {
 		})
 	}
 }
+
+func TestAGrantNeverStandsInForAnApproval(t *testing.T) {
+	s := newArchive(t)
+	s.Policy("version: 1\nprotect:\n  - $DIR/show\n  - {path: $DIR/show/old, require: approval, approvers: $DIR/signers}\n")
+	p := s.start("artist", "cd show; touch a b; rm a; rm b; rm -r old").Confirm("a").Allow("show").Confirm("old")
+	if out := p.Wait().Want(t, 1, "rmguard approve").Stdout; strings.Count(out, "a: allow") != 1 {
+		t.Errorf("the session was:\n%s", out)
+	}
+	s.wantKept(true)
+}
+
+func TestARequestBesideAPrivateShowIsListedOnlyForItsPeople(t *testing.T) {
+	testenv.Need(t, "setfacl")
+	s := newArchive(t)
+	s.Sh("chmod 700 show; setfacl -m u:61002:rx show; rmguard trash setup").Want(t, 0)
+	request := s.ask("artist", removeOld)
+	s.run("supervisor", "rmguard approve").Want(t, 0, request)
+	if r := s.run("producer", "rmguard approve; grep -rs show/old .rmguard; true"); strings.Contains(r.Stdout, "show/old") {
+		t.Errorf("an outsider saw: %+v", r)
+	}
+	s.approve("supervisor", request).Want(t, 0)
+	s.run("artist", removeOld).Want(t, 0)
+	s.wantKept(false)
+}

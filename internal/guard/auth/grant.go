@@ -42,8 +42,10 @@ type Subject struct {
 	Purge bool
 	// Hits are the rules to satisfy. Only those that ask for approval count.
 	Hits []policy.Hit
-	// Stores are where a request may lie.
-	Stores []string
+	// Stores are where a request is written, and OldStores where else one may lie.
+	Stores, OldStores []string
+	// Trees hold the files, and decide who may read the request.
+	Trees []string
 }
 
 // purgeWords start the command under which a purge is stored. The places in the trash follow.
@@ -151,7 +153,7 @@ func search(sub Subject) (searchResult, error) {
 	p, lists, words := sub.Plan, signerFiles(sub.Hits), sub.words()
 	s := searchResult{missing: lists}
 	me, now, digest, contents := partyOf(sub.Caller), time.Now(), p.Digest(), ""
-	for _, r := range requestsIn(sub.Stores, func(folder fsys.Stat) bool { return store.OwnedBy(folder, me.UID) }) {
+	for _, r := range requestsIn(slices.Concat(sub.Stores, sub.OldStores), func(folder fsys.Stat) bool { return store.OwnedBy(folder, me.UID) }) {
 		sameCommand := slices.Equal(r.Argv, words) && r.Purge == sub.Purge
 		if !r.Requester.is(me) || string(r.Store) != r.store || !sameCommand {
 			continue

@@ -75,3 +75,17 @@ func TestAHangUpAtThePasswordRemovesNothing(t *testing.T) {
 	p.Wait().Want(t, 130)
 	s.wantKept(true)
 }
+
+func TestAGrantAsksForThePasswordOnce(t *testing.T) {
+	s := newStudio(t)
+	s.show()
+	s.Policy("version: 1\nprotect:\n  - $DIR/show\n  - {path: $DIR/show/old, require: password}\n")
+	p := s.start("artist", "cd show; touch a b c old/d; rm a; rm b; rm c; rm old/b.exr; rm old/d; rm -r old/deep")
+	// The first grant was given without a password, so it does not reach into the stricter tree.
+	p.Confirm("a").Allow("show").Allow("old").Expect("Password:")
+	p.Send("artist-pass\r")
+	if out := p.Wait().Want(t, 0).Stdout; strings.Count(out, "Password:") != 1 {
+		t.Errorf("the session was:\n%s", out)
+	}
+	s.wantKept(false)
+}

@@ -185,10 +185,21 @@ func (r *Request) saveIn(s Subject, path string) error {
 	if err = create(dir, r.file, append(data, '\n')); err == nil {
 		err = unix.Fchmod(dir, mode)
 	}
+	if gate, mayList := s.listingGate(path); err == nil && mayList && r.file != requestFile {
+		gate.LetRead(dir, unix.S_ISVTX|0o700, 0o3)
+	}
 	if err != nil {
 		discard(requests, r.ID, r.Requester.UID)
 	}
 	return err
+}
+
+// listingGate returns the gate of the subject's one tree, if all who pass it may know the request's paths.
+func (s Subject) listingGate(storePath string) (gate store.Gate, mayList bool) {
+	if len(s.Trees) > 0 {
+		gate, mayList = store.GateOf(s.Trees[0], storePath)
+	}
+	return gate, mayList && !namesPrivatePaths(s.Plan, store.AudienceOf(gate.Path))
 }
 
 // secretName does without crypto/rand, whose set-up every rm would pay for.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"time"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -18,7 +17,7 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/ui"
 	"github.com/rmguard/rmguard/internal/ui/typed"
-	"github.com/rmguard/rmguard/prompt"
+	"github.com/rmguard/rmguard/policy"
 )
 
 // A permitted is a command, or what remains of one, that the guard has authorized.
@@ -48,7 +47,7 @@ func (s *shim) authorize(ctx context.Context, inv *plan.Invocation, args []strin
 	}}
 	request := guard.Request{
 		Caller: s.caller(),
-		Job:    guard.Job{Argv: append([]string{s.program.Name}, args...), Cwd: inv.Cwd, Env: s.env},
+		Job:    guard.Job{Job: s.job(), Argv: append([]string{s.program.Name}, args...), Cwd: inv.Cwd, Env: s.env},
 		Plan:   &inv.Plan,
 		Replan: func() (*effect.Plan, error) {
 			later, err := plan.Make(inv.Command, "", s.policy.OnDisk())
@@ -60,7 +59,7 @@ func (s *shim) authorize(ctx context.Context, inv *plan.Invocation, args []strin
 	if err := preserveRoot(inv); err != nil {
 		return nil, engine.Refuse(request, err)
 	}
-	permit, err := engine.Authorize(ctx, request, engine.Decide(request))
+	permit, err := engine.Authorize(ctx, request, engine.Decide(ctx, request))
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +95,7 @@ func (s *shim) commit(ctx context.Context, first *permitted) (err error) {
 		}
 	}
 	receipt := tx.Close(ctx)
-	if receipt.Operation != "" {
-		s.tellUndo(first.permit, receipt)
-	}
+	ui.Terminal{Program: s.program.Name, Caller: s.caller()}.ShowReceipt(ctx, first.permit, receipt, wantsUndoLine(first.permit))
 	if ctx.Err() != nil {
 		return guard.ErrInterrupted
 	}
@@ -137,25 +134,15 @@ func (s *shim) runUnkept(ctx context.Context, tx *guard.Transaction, first *perm
 	return s.commit(ctx, p)
 }
 
-// tellUndo prints the way back for a person who was asked, or who typed the
-// command: a shell makes each typed command the leader of a process group.
-func (s *shim) tellUndo(permit *guard.Permit, receipt guard.Receipt) {
+// wantsUndoLine reports whether to print the way back: to a person who was asked, or who typed a command that took
+// something of theirs. A shell makes each typed command the leader of a process group, also in a loop.
+func wantsUndoLine(permit *guard.Permit) bool {
+	// Emptying a tree is never passed over in silence, even in a job that the person has allowed.
+	if permit.Granted && slices.ContainsFunc(permit.Plan.Hits(), func(h policy.Hit) bool { return h.Relation == policy.Sweep }) {
+		return true
+	}
+	harmless := !permit.Asks() && len(permit.Allowed) > 0 && !slices.Contains(permit.Allowed, guard.AllowedDisposable)
+	quiet := harmless || permit.Granted
 	typedHere := unix.Getpgrp() == os.Getpid() && term.IsTerminal(2)
-	if permit.Shown == nil && !typedHere {
-		return
-	}
-	tty, err := prompt.Open()
-	if err != nil {
-		return
-	}
-	defer func() { _ = tty.Close() }()
-	until, layout := "until", "2 Jan 2006"
-	if receipt.TakesRoom {
-		until = "space back after"
-	}
-	if permit.Keep < 48*time.Hour {
-		layout = "2 Jan 15:04"
-	}
-	// At its longest this fits 80 columns.
-	fmt.Fprintf(tty, "%s: to undo: rmguard undo %s (%s %s)\n", s.program.Name, receipt.Operation, until, receipt.Expires.Format(layout))
+	return permit.Shown != nil || (typedHere && !quiet)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
+	"github.com/rmguard/rmguard/internal/sys/job"
 	"github.com/rmguard/rmguard/internal/sys/original"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/parse/argv"
@@ -34,6 +35,7 @@ const maxAttempts = 100
 // Run acts as tool, which is "rm" or "mv", and returns the exit code.
 func Run(tool string, args []string) int {
 	s := &shim{args: args, caller: sync.OnceValue(account.Self), endWatch: watchForStall(tool, args)}
+	s.job = sync.OnceValue(func() job.Job { return job.Of(s.caller()) })
 	err := s.run(tool)
 	s.endWatch()
 	if err == nil {
@@ -51,8 +53,9 @@ func Run(tool string, args []string) int {
 // A shim is one start of rm or mv.
 type shim struct {
 	args []string
-	// caller is looked up only by the commands that need it, which the most common ones do not.
+	// caller and job are looked up only by the commands that need them, which the most common ones do not.
 	caller func() *account.Caller
+	job    func() job.Job
 	// endWatch ends the watch for a stall, once the verdict is in.
 	endWatch func()
 

@@ -31,6 +31,9 @@ func (p *execPath) report(t Target) {
 				target.Path = sym.Lit(dir).JoinPath(operand).Clean()
 			}
 		}
+		if t.To != nil {
+			target.To = q.absolute(t.To)
+		}
 		for i, piece := range target.Path {
 			if piece.Kind != sym.Unknown {
 				continue
@@ -206,7 +209,7 @@ func (p *execPath) mv(c command) result {
 	}
 	for _, f := range sources {
 		p.noteUse(f.value)
-		p.report(Target{Site: c.site(f), Tool: "mv", Action: Move, Path: f.value, Recursive: true})
+		p.report(Target{Site: c.site(f), Tool: "mv", Action: Move, Path: f.value, To: dest.value, Recursive: true})
 	}
 	return p.either()
 }

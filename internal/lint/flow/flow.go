@@ -73,9 +73,11 @@ type Site struct{ Command, Operand int }
 // A Target is one path that a command may act on, on one path through the script.
 type Target struct {
 	Site
-	Tool      string
-	Action    Action
-	Path      sym.Value // resolved and absolute
+	Tool   string
+	Action Action
+	Path   sym.Value // resolved and absolute
+	// To is where a Move takes Path, or the folder that it goes into. It is resolved and absolute too.
+	To        sym.Value
 	Recursive bool
 	// CutBySpace reports that the operand seems to be the first half of a path, cut by a space.
 	CutBySpace bool

@@ -405,7 +405,7 @@ func (j *Judge) hits(t flow.Target, v sym.Value, anyValue bool) (hits []policy.H
 	return slices.DeleteFunc(hits, func(hit policy.Hit) bool {
 		folder := hit.Rule.Scope == policy.Folder
 		switch {
-		case slices.Contains(t.Except, hit.Root), folder && (anyValue || picksFiles):
+		case hit.Disposable, slices.Contains(t.Except, hit.Root), folder && (anyValue || picksFiles):
 			return true
 		case search != nil:
 			return excludes(search, hit.Root)
@@ -450,7 +450,7 @@ func (j *Judge) searchHits(t flow.Target, start string, search *sym.Search, rest
 	return hits
 }
 
-// isScratch reports whether a path without hits lies in a protected tree, which then calls it scratch.
+// isScratch reports whether a path without hits lies in a protected tree, which then calls it scratch or disposable.
 func (j *Judge) isScratch(v sym.Value) bool {
 	for _, glob := range j.globs(v, false) {
 		for dir := path.Dir(strings.ReplaceAll(glob, sym.Hole, "*")); dir != "/"; dir = path.Dir(dir) {
@@ -475,7 +475,12 @@ func (j *Judge) checkProtected(t flow.Target) {
 		}
 		severity, verb = rule.Warning, verb+" for some value"
 	}
-	hit := slices.MaxFunc(hits, func(a, b policy.Hit) int { return cmp.Compare(a.Rule.Require, b.Rule.Require) })
+	asking := slices.DeleteFunc(slices.Clone(hits), func(hit policy.Hit) bool { return j.isAllowedRename(t, hit) })
+	if len(asking) == 0 {
+		j.report(t, rule.ProtectedPath, rule.Note, verb+describeHit(hits[0]), "The rule allows this rename for the owner of the files. Anyone else is asked.")
+		return
+	}
+	hit := slices.MaxFunc(asking, func(a, b policy.Hit) int { return cmp.Compare(a.Rule.Require, b.Rule.Require) })
 	if t.Action == flow.Overwrite {
 		severity = rule.Warning
 	}
@@ -492,8 +497,22 @@ func (j *Judge) checkProtected(t flow.Target) {
 		fix = "For a file named ~, write ./~ instead. Otherwise name a folder inside the home folder."
 	case hit.Rule.Builtin():
 		fix = "Name only what the script itself has made."
+	case hit.Allow().Temporary:
+		fix = "The rule allows this only for files that the same run has created. Make those with mktemp, or keep to the tree's scratch folders."
 	}
 	j.report(t, name, severity, verb+describeHit(hit), fix)
+}
+
+// isAllowedRename reports whether t is a move that the hit's rule leaves to a file's owner.
+func (j *Judge) isAllowedRename(t flow.Target, hit policy.Hit) bool {
+	if t.Action != flow.Move || !hit.Allow().Renames {
+		return false
+	}
+	globs := j.globs(t.To, false)
+	return len(globs) > 0 && !slices.ContainsFunc(globs, func(glob string) bool {
+		// The destination may be the tree itself, which then receives the file.
+		return !hit.AllowsRename(j.globHits(path.Join(glob, someName)))
+	})
 }
 
 func describeHit(hit policy.Hit) string {

@@ -19,6 +19,7 @@ import (
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/policy"
 )
 
 // version is the format of the events that this program writes.
@@ -82,6 +83,10 @@ type Event struct {
 	Outcome Outcome     `json:"outcome"`
 	Files   int64       `json:"files"`
 	Bytes   int64       `json:"bytes"`
+	// Job is shared by the commands of one typed line or one run of a script.
+	Job string `json:"job,omitempty"`
+	// Allowed says what spared the command a question, other than a budget: keys of a rule, or "job" for a grant.
+	Allowed []string `json:"allowed,omitempty"`
 	// Partial says that the count was unfinished, so Files and Bytes are a lower bound.
 	Partial bool     `json:"partial,omitempty"`
 	Targets []Target `json:"targets,omitempty"`
@@ -101,8 +106,13 @@ type Event struct {
 	Stores []text.Name `json:"stores,omitempty"`
 	// LoggedIn is the store that holds this copy, as its writer spelt it. Write sets it.
 	LoggedIn text.Name `json:"logged_in,omitempty"`
+	// LoggedTrees are the event's trees that lie beside that store. Write sets them.
+	LoggedTrees []LoggedTree `json:"logged_trees,omitempty"`
 	// Shortened says that names were left out, being private or too many. Write sets it.
 	Shortened bool `json:"shortened,omitempty"`
+
+	// Trees are the protected trees that hold the targets. They decide who may read the event, and are not stored.
+	Trees []string `json:"-"`
 }
 
 // New starts the event of a command that the caller runs now.
@@ -152,6 +162,16 @@ func TargetsOf(effects []effect.Effect) (targets []Target) {
 		targets = append(targets, Target{Kind: e.Kind.String(), Path: text.Name(e.Path), To: text.Name(e.To)})
 	}
 	return targets
+}
+
+// TreesOf returns the trees of the hits, for Event.Trees.
+func TreesOf(hits []policy.Hit) (trees []string) {
+	for _, h := range hits {
+		if h.Relation == policy.Inside || h.Relation == policy.Sweep {
+			trees = append(trees, h.Root)
+		}
+	}
+	return distinct(trees)
 }
 
 // Who names the account, and the person behind it.

@@ -218,17 +218,6 @@ func (h pathHistory) concerns(s entry) bool {
 	return false
 }
 
-// localPath spells a path as the reader would. Since the event was logged its tree
-// may have been renamed, and another host may mount it elsewhere.
-func (s entry) localPath(path text.Name) text.Name {
-	then, _ := fsys.Split(string(s.LoggedIn))
-	now, _ := fsys.Split(s.store)
-	if s.LoggedIn == "" || then == now || !fsys.Within(string(path), then) {
-		return path
-	}
-	return text.Name(mounts.Rebase(string(path), then, now))
-}
-
 func (t Target) touches(path string) bool {
 	nested := func(other text.Name) bool {
 		holdsPath := t.Kind != Verify && fsys.Within(path, string(other))

@@ -51,7 +51,11 @@ func printEvent(w io.Writer, e Event, paths []string) {
 	detail("rules", text.Safe(strings.Join(e.Rules, ", ")))
 	reason, _, _ := strings.Cut(e.Reason, "\n")
 	detail("reason", text.Safe(reason))
-	if e.Abnormal {
+	detail("allowed", text.Safe(strings.Join(e.Allowed, ", ")))
+	movesOnly := len(e.Targets) > 0 && !slices.ContainsFunc(e.Targets, func(t Target) bool { return t.Kind != Move })
+	if e.Abnormal && movesOnly {
+		detail("warning", "abnormal move out of protection")
+	} else if e.Abnormal {
 		detail("warning", "abnormal deletion")
 	}
 	if e.Shortened {

@@ -56,7 +56,7 @@ func (q Query) inTrees(s entry) bool {
 	guarded := func(path text.Name) bool {
 		return path != "" && (q.Guarded(string(path)) || q.Guarded(string(s.localPath(path))))
 	}
-	return q.Guarded == nil || q.Guarded(s.store) ||
+	return q.Guarded == nil || q.Guarded(store.OriginalPath(s.store)) ||
 		slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Kind == Verify || guarded(t.Path) || guarded(t.To) })
 }
 
@@ -122,7 +122,7 @@ func Read(ctx context.Context, c *account.Caller, q Query) (events []Event, skip
 	for id, s := range found {
 		// A shortened copy matches everything in a closed folder; its whole twin knows better.
 		if s.isComplete() || !unrelated[id] {
-			s.LoggedIn = ""
+			s.LoggedIn, s.LoggedTrees = "", nil
 			events = append(events, s.Event)
 		}
 	}
@@ -147,6 +147,7 @@ type entry struct {
 	Event
 	// store holds the copy, as the reader spells it.
 	store string
+	trees []presentTree
 	// private is set for a copy that only its owner and root can read.
 	private bool
 	// claimedUID is the uid that the copy gave. It differs from UID when root was squashed.
@@ -161,6 +162,7 @@ type reader struct {
 	// needle, if set, skips without decoding the lines that lack it.
 	needle  []byte
 	junk    map[uint32]int64
+	trees   *treeFinder // for the store that is being read
 	skipped []string
 	buf     []byte
 }
@@ -168,7 +170,11 @@ type reader struct {
 // each calls visit for every believable event in the stores.
 func (r *reader) each(stores []string, visit func(entry)) {
 	r.junk = map[uint32]int64{}
+	all := slices.Clone(stores)
 	for _, path := range stores {
+		all = append(all, store.MovedInto(path)...)
+	}
+	for _, path := range distinct(all) {
 		dir, err := store.OpenFolder(path, logFolder)
 		if err != nil {
 			r.skip(fsys.Join(path, logFolder), err)
@@ -180,6 +186,7 @@ func (r *reader) each(stores []string, visit func(entry)) {
 		names, err := fsys.Names(dir)
 		r.skip(fsys.Join(path, logFolder), err)
 		slices.Sort(names)
+		r.trees = newTreeFinder(path)
 		for _, name := range names {
 			if strings.Contains(name, ".jsonl") && name >= r.from {
 				r.skip(fsys.Join(path, logFolder+"/"+name), r.readFile(dir, name, path, visit))
@@ -222,7 +229,7 @@ func (r *reader) readFile(dir int, name, storePath string, visit func(entry)) er
 			continue
 		}
 		seen, err := decodeTrusted(line, st)
-		if err != nil && seen.LoggedIn != "" && string(seen.LoggedIn) != storePath {
+		if err != nil && seen.LoggedIn != "" && store.OriginalPath(string(seen.LoggedIn)) != store.OriginalPath(storePath) {
 			// A copy of a tree has the owner and the modes of whoever made it. The original has the event.
 			return nil
 		}
@@ -231,8 +238,11 @@ func (r *reader) readFile(dir int, name, storePath string, visit func(entry)) er
 			r.junk[st.UID] += int64(max(len(line), junkLine))
 			continue
 		}
-		seen.store, seen.private = storePath, st.Mode&0o044 == 0
-		visit(seen)
+		seen.store, seen.private = storePath, st.Mode&0o044 == 0 && strings.Contains(name, privateFile().suffix)
+		seen.trees = r.trees.findAll(seen.LoggedTrees)
+		if r.isRoot || seen.private || !seen.isClosedOff() {
+			visit(seen)
+		}
 	}
 	switch {
 	case errors.Is(lines.Err(), bufio.ErrTooLong):

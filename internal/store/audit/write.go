@@ -78,7 +78,7 @@ func writeOwn(c *account.Caller, e Event) error {
 		return err
 	}
 	defer fsys.Close(dir)
-	return appendTo(c, dir, e, true)
+	return appendTo(c, dir, e, privateFile())
 }
 
 // writeShared gives colleagues what they may see, and keeps the whole event
@@ -90,24 +90,58 @@ func writeShared(c *account.Caller, e Event, path string) error {
 	}
 	defer fsys.Close(dir)
 	e.LoggedIn = text.Name(path)
-	shown := redact(e, store.AudienceOf(fsys.Join(path, logFolder)))
-	if err := appendTo(c, dir, shown, false); err != nil || !shown.Shortened {
-		return err
+	shortened := false
+	for _, file := range sharedFiles(e.Trees, path) {
+		audience := store.AudienceOf(file.audience)
+		e.LoggedTrees = treesBeside(e.Trees, path, audience)
+		shown := redact(e, audience)
+		if err := appendTo(c, dir, shown, file); err != nil {
+			return err
+		}
+		shortened = shortened || shown.Shortened
 	}
-	return appendTo(c, dir, e, true)
+	if !shortened {
+		return nil
+	}
+	return appendTo(c, dir, e, privateFile())
 }
 
-func appendTo(c *account.Caller, dir int, e Event, private bool) error {
+// A logFile is the one of a writer's files that certain people can read.
+type logFile struct {
+	suffix string
+	perm   uint32
+	gate   *store.Gate
+	// audience is a folder that all its readers can reach.
+	audience string
+}
+
+func privateFile() logFile { return logFile{suffix: ".private.jsonl", perm: 0o600} }
+
+// sharedFiles returns a file for the people of each tree. Those who reach a store outside a closed tree get nothing of it.
+func sharedFiles(trees []string, storePath string) (files []logFile) {
+	open := logFile{suffix: ".jsonl", perm: 0o644, audience: fsys.Join(storePath, logFolder)}
+	for _, tree := range outermost(trees) {
+		file := open
+		if gate, exists := store.GateOf(tree, storePath); exists {
+			file = logFile{suffix: "." + gate.Key() + ".jsonl", perm: 0o644, gate: &gate, audience: gate.Path}
+		}
+		if !slices.ContainsFunc(files, func(f logFile) bool { return f.audience == file.audience }) {
+			files = append(files, file)
+		}
+	}
+	if len(files) == 0 {
+		return []logFile{open}
+	}
+	return files
+}
+
+func appendTo(c *account.Caller, dir int, e Event, file logFile) error {
 	record, err := encode(e)
 	if err != nil {
 		return err
 	}
-	suffix, perm := ".jsonl", uint32(0o644)
-	if private {
-		suffix, perm = ".private.jsonl", 0o600
-	}
 	open := func(stem string) (*os.File, error) {
-		return store.OpenOwnFile(dir, store.OwnFile{UID: c.ActingUID(), Name: stem + suffix, Perm: perm, Header: header}, unix.O_APPEND)
+		return store.OpenOwnFile(dir, store.OwnFile{UID: c.ActingUID(), Name: stem + file.suffix, Perm: file.perm, Gate: file.gate, Header: header}, unix.O_APPEND)
 	}
 	f, err := open(fileStem(e))
 	if errors.Is(err, store.ErrTaken) {

@@ -150,6 +150,7 @@ func (s *Search) join(parts []*part) *Operation {
 	_ = parts[0].asOwnerIfSquashed(func() error {
 		for _, p := range parts {
 			s.relocate(p)
+			op.followTrees(p)
 		}
 		for _, it := range op.all {
 			if it.Kind == Overwritten {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
@@ -67,7 +68,7 @@ func (s *Search) originalityScore(p *part) (score int) {
 }
 
 func (s *Search) isAtOrigin(p *part) bool {
-	return p.content.origin != nil && s.Mounts().Key(string(p.content.origin.Store)) == s.Mounts().Key(p.store)
+	return p.content.origin != nil && s.Mounts().Key(string(p.content.origin.Store)) == s.Mounts().Key(store.OriginalPath(p.store))
 }
 
 // hasOriginalInodes reports whether the part's folder is the one that was made for it.
@@ -107,7 +108,7 @@ func (s *Search) isCertainlyCopy(p *part) bool {
 	case p.content.origin == nil || p.hasOriginalInodes():
 		return false
 	}
-	return !slices.Contains(s.history().laterPaths(string(p.content.origin.Store), p.content.Time), p.store)
+	return !slices.Contains(s.history().laterPaths(string(p.content.origin.Store), p.content.Time), store.OriginalPath(p.store))
 }
 
 // hasEnded reports whether the log says that the operation is over, so that the part is left

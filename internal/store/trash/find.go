@@ -34,6 +34,7 @@ type Search struct {
 	stores       []string // those that were last searched
 	logHistory   *history
 	movedFolders map[string]string // where folders with hidden files have turned up
+	listings     map[string]map[uint64]string
 }
 
 // All returns the operations in reach, oldest first, including copies and those with nothing left to undo.
@@ -251,6 +252,12 @@ func ownersIn(path string) (names []string, err error) {
 		return err
 	})
 	return slices.DeleteFunc(names, func(name string) bool { return strings.Trim(name, "0123456789") != "" }), err
+}
+
+// HasOwners reports whether anyone has a folder for removed files in the store at path.
+func HasOwners(path string) bool {
+	owners, _ := ownersIn(path)
+	return len(owners) > 0
 }
 
 func isEmpty(dir string) (empty bool) {

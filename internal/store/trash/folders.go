@@ -37,6 +37,8 @@ func restrictedBy(outer, inner Identity) Identity {
 type folderAccess struct {
 	Identity
 	ACL fsys.ACL `json:"acl,omitzero"`
+	// Tree marks the top of a protected tree, beside which the store lies.
+	Tree bool `json:"tree,omitempty"`
 	// guessed is set where the folder may have had an ACL of which nothing is known.
 	guessed bool
 }
@@ -189,7 +191,8 @@ func isTop(stored string) bool {
 }
 
 // folderNotes describes the folders above the items that the record does not know yet.
-func (p *part) folderNotes(folders store.StatCache, items []*Item) (notes []note) {
+func (p *part) folderNotes(placer store.Placer, items []*Item) (notes []note) {
+	folders := placer.Folders
 	if p.noted == nil {
 		p.noted = map[string]bool{}
 	}
@@ -198,8 +201,9 @@ func (p *part) folderNotes(folders store.StatCache, items []*Item) (notes []note
 		if p.noted[dir] {
 			continue
 		}
+		tree := placer.TreeBeside(p.store, dir)
 		for stored := filepath.Dir(string(p.relative(folders, string(it.Path)))); stored != "." && !p.noted[dir]; stored = filepath.Dir(stored) {
-			access := folderAccess{Identity: identify(folders.Stat(dir)), ACL: fsys.ACLOf(dir)}
+			access := folderAccess{Identity: identify(folders.Stat(dir)), ACL: fsys.ACLOf(dir), Tree: dir == tree}
 			access.Size, access.Mtime, p.noted[dir] = 0, 0, true
 			notes = append(notes, note{Folder: text.Name(stored), Access: &access})
 			if dir, _ = fsys.Split(dir); isTop(stored) {
@@ -279,14 +283,24 @@ func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, erro
 		return -1, fmt.Errorf("%s is gone, and only its owner %s can bring it back and still write in it. Have them do that first, or fetch this with 'rmguard trash restore %s --to DIR'",
 			text.Quote(chain[i].path), text.Safe(owner.Name), r.op.ID)
 	}
+	if err := r.checkReplacedTree(it); err != nil {
+		return -1, err
+	}
+	goneTree := slices.IndexFunc(chain, func(w ancestor) bool { return w.Tree && isAbsent(w.path) })
 	fd, err := openOrMake(r.uid(), dir, func(missing string) folderAccess {
 		if i := slices.IndexFunc(chain, func(w ancestor) bool { return w.path == missing }); i >= 0 {
 			return chain[i].folderAccess
 		}
 		return folderAccess{Identity: r.privateAccess()}
 	})
+	if errors.Is(err, unix.EACCES) && isAbsent(dir) {
+		return -1, r.cannotRemake(dir)
+	}
 	if err != nil {
 		return -1, err
+	}
+	if goneTree >= 0 {
+		r.Notes = append(r.Notes, text.Quote(chain[goneTree].path)+" had been moved away or deleted, so it was made again to hold these files")
 	}
 	if err := r.closeRemade(it.part.base(), chain); err != nil {
 		fsys.Close(fd)
@@ -294,6 +308,38 @@ func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, erro
 	}
 	r.opened[dir] = true
 	return fd, nil
+}
+
+// cannotRemake names the outermost missing folder on the way to dir, and whose rights do not suffice: root restores with the owner's.
+func (r *restorer) cannotRemake(dir string) error {
+	way := store.WithAncestors([]string{dir})
+	missing := way[max(0, slices.IndexFunc(way, isAbsent))]
+	return fmt.Errorf("%s is gone, and %s may not make it again. Have it made so that they can write in it, or fetch this with 'rmguard trash restore %s --to DIR'",
+		text.Quote(missing), text.Safe(account.UserName(r.uid())), r.op.ID)
+}
+
+// checkReplacedTree keeps what a moved store holds out of a more open tree that has taken its tree's name.
+// Such a record says nothing of the tree's top, but the folders around the store are as closed as that was.
+func (r *restorer) checkReplacedTree(it *Item) error {
+	dir, _ := fsys.Split(string(it.Path))
+	if !fsys.Within(dir, it.part.base()) || it.Parent.isAt(dir) {
+		return nil
+	}
+	var was, now []ancestor
+	for _, twin := range store.TwinsAbove(it.part.store) {
+		old, errOld := fsys.Lstat(twin)
+		path := store.OriginalPath(twin)
+		present, err := fsys.Lstat(path)
+		if errOld != nil || err != nil {
+			return nil // a missing folder is made no more open than it was
+		}
+		was = append(was, ancestor{path, folderAccess{Identity: identify(old), ACL: fsys.ACLOf(twin)}})
+		now = append(now, ancestor{path, folderAccess{Identity: identify(present), ACL: fsys.ACLOf(path)}})
+	}
+	if newReaders(r.effectiveAccess(was), r.effectiveAccess(now)) != 0 {
+		return errWider
+	}
+	return nil
 }
 
 // closeRemade narrows the folders of a chain that are no longer the same ones, if together they let in a new reader.

@@ -32,6 +32,9 @@ type Journal struct {
 	byDir  map[source]*part
 	failed map[string]bool // stores that could not be written
 	items  []*Item
+	// walledOff holds the trees that no rename can leave, although they are no mounts.
+	walledOff map[string]bool
+	outOfRoom bool
 
 	guarded func() []string // the stores for the expected protected files
 }
@@ -45,7 +48,7 @@ type source struct {
 // Begin starts an operation. Nothing is written until Declare.
 func Begin(c *account.Caller, h Header) *Journal {
 	h.Version = formatVersion
-	return &Journal{caller: c, header: h, failed: map[string]bool{}}
+	return &Journal{caller: c, header: h, failed: map[string]bool{}, walledOff: map[string]bool{}}
 }
 
 // Expect says which effects the next steps carry out, and so under which rules they are kept.
@@ -84,9 +87,10 @@ func (j *Journal) Declare(items ...*Item) error {
 		}
 		items = nil
 		for p, group := range groups {
-			lines := append(encode(p.folderNotes(j.placer.Folders, group)...), p.encodeItems(j.placer.Folders, group...)...)
+			lines := append(encode(p.folderNotes(j.placer, group)...), p.encodeItems(j.placer.Folders, group...)...)
 			if err := p.writeDurably(lines); err != nil {
-				cause, j.failed[p.store] = err, true
+				cause = err
+				j.fail(p.store, err)
 				for _, it := range group {
 					it.part, items = nil, append(items, it)
 				}
@@ -94,6 +98,25 @@ func (j *Journal) Declare(items ...*Item) error {
 		}
 	}
 	return nil
+}
+
+// fail notes that a store cannot be written.
+func (j *Journal) fail(path string, err error) {
+	j.failed[path] = true
+	j.outOfRoom = j.outOfRoom || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
+}
+
+// RanOutOfRoom reports whether a store could not be written for lack of space or quota.
+func (j *Journal) RanOutOfRoom() bool { return j.outOfRoom }
+
+// HeldBytes returns how much the steps so far have put into the trash.
+func (j *Journal) HeldBytes() (total int64) {
+	for _, it := range j.items {
+		if it.taken && it.Holds() {
+			total += it.Bytes
+		}
+	}
+	return total
 }
 
 // partFor returns the open part that records it, or nil and a cause.
@@ -112,6 +135,9 @@ func (j *Journal) partFor(it *Item, cause *error) *part {
 	}
 	try := func(stores []string) *part {
 		for _, path := range stores {
+			if len(j.walledOff) > 0 && j.walledOff[j.placer.TreeBeside(path, dir)] {
+				continue
+			}
 			p, err := j.open(path)
 			if p != nil {
 				j.byDir[from] = p
@@ -173,7 +199,7 @@ func (j *Journal) open(path string) (*part, error) {
 		err = j.create(p)
 	}
 	if err != nil {
-		j.failed[path] = true
+		j.fail(path, err)
 		return nil, err
 	}
 	if len(j.parts) > 0 {
@@ -304,7 +330,7 @@ func (j *Journal) Put(it *Item, dirFD int, name string) error {
 		// Otherwise a third file could take the name while an mv is about to replace this one.
 		defer it.part.lockStore(unix.LOCK_SH)()
 	}
-	err := fsys.Rename(dirFD, name, it.part.files, strconv.Itoa(it.N))
+	err := j.transfer(it, func() error { return fsys.Rename(dirFD, name, it.part.files, strconv.Itoa(it.N)) })
 	if err != nil {
 		// A rename within one folder needs no room, no second mount and no right to the entry itself.
 		err = fsys.Rename(dirFD, name, dirFD, keptName(j.header.ID, it))
@@ -319,6 +345,31 @@ func (j *Journal) Put(it *Item, dirFD int, name string) error {
 		return err // as unlink would have failed
 	}
 	return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(err))
+}
+
+// transfer runs a rename or a link into the item's part. A quota on a tree, such as an XFS project or a
+// filer's qtree, fails those that leave it as another mount would. The item then goes to a store inside.
+func (j *Journal) transfer(it *Item, do func() error) error {
+	err := do()
+	if !errors.Is(err, unix.EXDEV) {
+		return err
+	}
+	dir, _ := fsys.Split(string(it.Path))
+	beside := it.part
+	tree := j.placer.TreeBeside(beside.store, dir)
+	if tree == "" {
+		return err
+	}
+	j.walledOff[tree], it.part = true, nil
+	clear(j.byDir)
+	if j.Declare(it) != nil {
+		it.part = beside
+		return err
+	}
+	abandoned := *it
+	abandoned.Settled = true
+	_ = beside.write(beside.encodeItems(j.placer.Folders, &abandoned)) // the disk says the same
+	return do()
 }
 
 // LockName keeps other commands that use the item's store from replacing or removing a file
@@ -344,7 +395,8 @@ func (p *part) lockStore(how int) (unlock func()) {
 // gives the file a second name in the trash, and the file stays. Otherwise it takes it away.
 func (j *Journal) Preserve(it *Item, path string) (stays bool, err error) {
 	err = inFolder(path, func(dirFD int, name string) error {
-		if stays = unix.Linkat(dirFD, name, it.part.files, strconv.Itoa(it.N), 0) == nil; !stays {
+		link := func() error { return unix.Linkat(dirFD, name, it.part.files, strconv.Itoa(it.N), 0) }
+		if stays = j.transfer(it, link) == nil; !stays {
 			return j.Put(it, dirFD, name)
 		}
 		j.Done(it)

@@ -32,6 +32,8 @@ type Operation struct {
 	// Missing lists the stores that hold more of the operation and are out of reach.
 	// MissingFree lists instead those that held only unprotected files and are gone.
 	Missing, MissingFree []string
+	// Trees lists where the trees are now that its stores lie beside.
+	Trees []string
 
 	search *Search
 	parts  []*part
@@ -100,9 +102,20 @@ func (op *Operation) Stores() (stores []string) {
 	return stores
 }
 
+// OnePathPerFolder returns a path from each folder that the operation took or moved something from.
+func (op *Operation) OnePathPerFolder() (paths []string) {
+	seen := map[string]bool{}
+	for _, it := range op.all {
+		if dir, _ := fsys.Split(string(it.Path)); !seen[dir] {
+			seen[dir], paths = true, append(paths, string(it.Path))
+		}
+	}
+	return paths
+}
+
 // Touches reports whether the operation concerns path, something in it, or a folder that held it, or is kept there.
 func (op *Operation) Touches(path string) bool {
-	keptThere := slices.ContainsFunc(op.parts, func(p *part) bool { return fsys.Within(p.store, path) })
+	keptThere := slices.ContainsFunc(op.parts, func(p *part) bool { return p.liesIn(path) })
 	if op.Copy && !keptThere {
 		// The paths in a copy of a rule's trash folder lead to the original tree.
 		return fsys.Within(path, op.parts[0].base()) && op.concerns(path)
@@ -178,7 +191,7 @@ func (op *Operation) isPending(it *Item) bool {
 	case it.Kind == Copied:
 		return (!isAbsent(string(it.To)) && !op.isReplaced(string(it.To))) || isAbsent(string(it.Path))
 	}
-	st, err := fsys.Lstat(string(it.To))
+	st, err := it.statDestination()
 	if err != nil && !fsys.IsMissing(err) {
 		return true
 	}

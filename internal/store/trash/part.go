@@ -53,9 +53,11 @@ type part struct {
 	groups         []int           // for which some part of the operation has a token
 }
 
-func (p *part) base() string {
-	dir, _ := fsys.Split(p.store)
-	return dir
+func (p *part) base() string { return store.Base(p.store) }
+
+// liesIn reports whether the part's store is or lies in path, or did before it was moved out of its tree.
+func (p *part) liesIn(path string) bool {
+	return fsys.Within(p.store, path) || fsys.Within(store.OriginalPath(p.store), path)
 }
 
 func (p *part) path() string { return p.store + "/" + p.ownerName() + "/" + p.name }
@@ -216,7 +218,7 @@ func (p *part) discard() error {
 	if top, err := store.Open(p.store); err == nil {
 		_ = fsys.Rmdir(top, p.ownerName())
 		fsys.Close(top)
-		_ = fsys.At(p.store, fsys.Rmdir)
+		store.RemoveIfEmpty(p.store)
 	}
 	return nil
 }
@@ -264,6 +266,9 @@ func (p *part) encodeItems(folders store.StatCache, items ...*Item) []byte {
 	for i, it := range items {
 		stored[i] = *it
 		stored[i].Path, stored[i].To = p.relative(folders, string(it.Path)), p.relative(folders, string(it.To))
+		if it.treeMoved {
+			stored[i].Path, stored[i].To = text.Name(it.stored), text.Name(it.storedTo)
+		}
 		if it.pathError != nil {
 			stored[i].Path = text.Name(cmp.Or(it.stored, string(stored[i].Path)))
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -106,10 +107,12 @@ func (op *Operation) PurgeOnly(ctx context.Context, paths []string) (Purge, bool
 // store does so only for what need not be kept any longer.
 func (op *Operation) takesWhole(p *part, paths []string) bool {
 	return slices.ContainsFunc(paths, func(path string) bool {
-		isTrashFolder := path == p.base() && slices.Contains(op.search.PhysicalRuleTrashes(), path)
+		if path == p.base() && slices.Contains(op.search.PhysicalRuleTrashes(), path) {
+			return true
+		}
 		expendable := op.Copy || op.IsDue(time.Now())
-		namesStore := path == p.store || isTrashFolder
-		return namesStore || (expendable && fsys.Within(p.store, path))
+		_, name := fsys.Split(path)
+		return (expendable || reserved.IsStore(name)) && p.liesIn(path)
 	})
 }
 

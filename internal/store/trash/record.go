@@ -46,6 +46,8 @@ type Header struct {
 	Host    string      `json:"host"`
 	Cwd     text.Name   `json:"cwd"`
 	Argv    []text.Name `json:"argv"`
+	// Job is shared by the operations of one typed line or one run of a script.
+	Job string `json:"job,omitempty"`
 }
 
 // Kind is what was done to an item.
@@ -95,6 +97,8 @@ type Item struct {
 	pathError error
 	// hiddenIn is where the folder of a hidden file has turned up, if it has been moved.
 	hiddenIn string
+	// treeMoved is set if Path and To have followed their tree to its new place.
+	treeMoved bool
 }
 
 // NewItem describes a step on the file at the physical path.

@@ -54,14 +54,11 @@ func (op *Operation) Restore(ctx context.Context, paths []string, to string) (Re
 
 // commonFolder returns the deepest folder that held all the operation's items.
 func (op *Operation) commonFolder() string {
-	common := ""
-	for _, it := range op.all {
-		dir, _ := fsys.Split(string(it.Path))
-		for common = cmp.Or(common, dir); !fsys.Within(dir, common); {
-			common, _ = fsys.Split(common)
-		}
+	folders := make([]string, len(op.all))
+	for i, it := range op.all {
+		folders[i], _ = fsys.Split(string(it.Path))
 	}
-	return cmp.Or(common, "/")
+	return fsys.CommonFolder(folders)
 }
 
 // restore brings what was at path to place.

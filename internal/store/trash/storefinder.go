@@ -98,6 +98,9 @@ func (f StoreFinder) RuleTrashUnder(dir string) string {
 
 // holdsProtected reports whether a store may hold a file that a rule protected.
 func (f StoreFinder) holdsProtected(path string) bool {
+	if slices.ContainsFunc(store.MovedInto(path), f.holdsProtected) {
+		return true
+	}
 	s := Search{Scope: store.Scope{Caller: f.caller}}
 	owners, _ := ownersIn(path)
 	for _, owner := range owners {

@@ -234,7 +234,7 @@ func (r *restorer) checkDestination(it *Item) error {
 
 func (r *restorer) step(it *Item) error {
 	if it.To != "" {
-		st, err := fsys.Lstat(string(it.To))
+		st, err := it.statDestination()
 		if err != nil && !fsys.IsMissing(err) {
 			return err
 		}
@@ -262,6 +262,16 @@ func (r *restorer) step(it *Item) error {
 		return remake(parent, name, it.Was)
 	}
 	return r.moveBack(it, parent, name)
+}
+
+// statDestination looks at To. Before it finds the file gone it asks an NFS server, since the move may have been another client's.
+func (it *Item) statDestination() (fsys.Stat, error) {
+	if st, err := fsys.Lstat(string(it.To)); err == nil && it.isAtDestination(st) {
+		return st, nil
+	}
+	dir, _ := fsys.Split(string(it.To))
+	fsys.Refresh(dir)
+	return fsys.Lstat(string(it.To))
 }
 
 // isAtDestination reports whether st, which is at To, is what the move left there.

@@ -82,3 +82,40 @@ func TestBackups(t *testing.T) {
 		t.Errorf("a move loses nothing, yet:\n%s", out)
 	}
 }
+
+func TestLinksThatWillDangle(t *testing.T) {
+	e := guardedShow(t, "").In("show/ts2")
+	e.Sh(`mkdir v011 v012 new; touch v012/rig; ln -s v012 latest; ln -s latest/rig approved; ln -s v011 older; ln -s v012/none broken; ln -s loop loop; ln -s "$PWD/v011" abs`).Want(t, 0)
+	for line, want := range map[string]string{
+		"rm -r v012":                 "2 links will dangle, such as approved -> latest/rig",
+		"rm -r v012 approved":        "the link latest -> v012 will dangle",
+		"mv v011 v010":               "2 links will dangle, such as abs -> /",
+		"rm latest":                  "the link approved -> latest/rig will dangle",
+		"rm -r v012 latest approved": "",
+		"rm -r new":                  "",
+		"mv -T new v011":             "",
+	} {
+		if out := look(t, e.Start("sh", "-c", line), want); want == "" && strings.Contains(out, "dangle") {
+			t.Errorf("%s:\n%s", line, out)
+		}
+	}
+}
+
+func TestAMoveOutOfProtection(t *testing.T) {
+	e := guardedShow(t, "").In("show/ts2")
+	e.Policy("version: 1\nprotect:\n  - {path: $DIR/show/*, scratch: tmp, disposable: cache}\n  - $DIR/show/*/chars")
+	for line, want := range map[string]string{
+		"mv shots tmp":              "out of protection: at " + e.Path("show/ts2/tmp") + " an rm would be final",
+		"mv shots ../../out":        "an rm would be final",
+		"mv ../../show ../../shows": "an rm would be final",
+		"mv shots cache":            "they are disposable",
+		"mv chars/a.ma shots":       "out of the protection of " + e.Base + "/policy.yaml:4",
+		"mv shots s":                "",
+		"mv shots ../ts3":           "",
+		"mv ../ts2 ../ts3":          "",
+	} {
+		if out := look(t, e.Start("sh", "-c", line), want); want == "" && strings.Contains(out, "out of") {
+			t.Errorf("%s:\n%s", line, out)
+		}
+	}
+}

@@ -40,10 +40,12 @@ func (l *Live) facts(lost, moved, all scan.Summary) []prompt.Fact {
 	f.add("Whose", prompt.Normal, l.whose(all))
 	l.backups.addTo(&f, lost)
 	f.add("Careful", prompt.Warning, l.stakes.surprises...)
+	f.add("Careful", prompt.Warning, l.dangling.get())
 	f.add("Careful", prompt.Warning, obstacles(all)...)
 	f.add("Careful", prompt.Warning, l.options.Notes...)
 	f.add("Links", prompt.Normal, hardLinks(lost))
-	f.add("Needs", prompt.Normal, l.stakes.needs())
+	f.add("Lasts", prompt.Strong, l.options.Grant)
+	f.add("Needs", prompt.Normal, l.needs())
 	tone, line := l.undo()
 	f.add("Undo", tone, line)
 	return f
@@ -104,7 +106,7 @@ func (s *stakes) findSurprises() (lines []string) {
 	if len(swept) > 0 {
 		lines = append(lines, "the command names "+strings.Join(swept, ", and "))
 	}
-	lines = append(lines, s.wholeTrees())
+	lines = append(lines, s.wholeTrees(), s.lostProtection())
 	if s.emptied > 0 {
 		lines = append(lines, "the / after a link's name reaches through it: the link stays, and the folder that it points to is emptied")
 	}
@@ -119,13 +121,17 @@ func (s *stakes) wholeTrees() string {
 			roots = append(roots, hit.Root)
 		}
 	}
+	takes := "this takes "
+	if len(s.lost) == 0 {
+		takes = "this moves "
+	}
 	switch len(roots) {
 	case 0:
 		return ""
 	case 1:
-		return "this takes all of " + text.Word(roots[0]) + ", which is protected"
+		return takes + "all of " + text.Word(roots[0]) + ", which is protected"
 	}
-	return "this takes " + text.Count(int64(len(roots))) + " whole protected trees, such as " + text.Word(roots[0])
+	return takes + text.Count(int64(len(roots))) + " whole protected trees, such as " + text.Word(roots[0])
 }
 
 func obstacles(all scan.Summary) (lines []string) {
@@ -156,13 +162,17 @@ func hardLinks(lost scan.Summary) string {
 }
 
 // needs tells beforehand of the steps that follow the two questions.
-func (s *stakes) needs() string {
+func (l *Live) needs() string {
+	hits := l.options.Required
+	if hits == nil {
+		hits = l.stakes.hits
+	}
 	var steps []string
 	for _, step := range []struct {
 		require policy.Require
 		phrase  string
 	}{{policy.Password, "your password"}, {policy.Approval, "a second person's approval"}} {
-		if slices.ContainsFunc(s.rules, func(r *policy.Rule) bool { return r.Require == step.require }) {
+		if slices.ContainsFunc(hits, func(h policy.Hit) bool { return h.Rule.Require == step.require && !h.Disposable }) {
 			steps = append(steps, step.phrase)
 		}
 	}

@@ -9,6 +9,7 @@ package preview
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -40,6 +41,10 @@ type Options struct {
 	Irreversible string          // why it cannot be; shown in red
 	Typed        []string        // the lines of "You typed"
 	Notes        []string        // warnings, such as a spent budget
+	// Required, if not nil, are the only hits whose demands are due.
+	Required []policy.Hit
+	// Grant says how long the answer will hold, if that is for more than one command.
+	Grant string
 	// Headline and Word replace the ones that the plans would give.
 	Headline, Word string
 }
@@ -65,6 +70,7 @@ type Live struct {
 	treeShare   *future[string]
 	owners      *future[ownerNames]
 	backups     backupCheck
+	dangling    *future[string]
 
 	mu     sync.Mutex
 	opened map[string]*scan.Scan // by path, the folders that the person has looked into
@@ -79,6 +85,13 @@ func Start(ctx context.Context, plans []*effect.Plan, o Options) *Live {
 	l.moved = scan.Start(l.ctx, l.stakes.moved, scan.Options{ListEntries: l.stakes.oneFolder(), Except: l.stakes.lostInMoved})
 	l.counted = runAfter(time.Now, l.lost.Ended(), l.moved.Ended())
 	return l
+}
+
+// StartFolder is Start for all that a folder holds, to which the person is about to open a job. hits are the rules that ask.
+func StartFolder(ctx context.Context, folder string, hits []policy.Hit, o Options) *Live {
+	st, _ := fsys.Lstat(folder)
+	o.Headline = "The rest of this job could remove, move or overwrite anything in " + text.Word(folder)
+	return Start(ctx, []*effect.Plan{{Effects: []effect.Effect{{Kind: effect.Remove, Path: folder, Stat: st, Hits: hits}}}}, o)
 }
 
 // Stop ends all work. It does not wait for it, since a dead share may never answer.
@@ -114,7 +127,7 @@ func sum(a, b scan.Summary) scan.Summary {
 func (l *Live) Preview() prompt.Preview {
 	l.beginExtras()
 	// Asked first, so that a preview that calls itself finished holds the final figures.
-	extrasDone := l.treeShare.ready() && l.owners.ready() && l.backups.ready()
+	extrasDone := !slices.Contains([]bool{l.treeShare.ready(), l.owners.ready(), l.backups.ready(), l.dangling.ready()}, false)
 	finished := l.counted.ready() && (extrasDone || time.Since(l.counted.get()) > extrasGrace)
 	lost, moved := l.lost.Summary(), l.moved.Summary()
 	all := sum(lost, moved)
@@ -137,6 +150,7 @@ func (l *Live) Final(ctx context.Context) prompt.Preview {
 	defer cancel()
 	l.treeShare.wait(brief)
 	l.owners.wait(brief)
+	l.dangling.wait(brief)
 	l.backups.wait(ctx)
 	return l.Preview()
 }
@@ -146,6 +160,7 @@ func (l *Live) beginExtras() {
 		l.treeShare = runAfter(l.measureTreeShare, l.counted.done)
 		l.owners = runAfter(l.lookUpOwners, l.counted.done)
 		l.backups = l.startBackupCheck()
+		l.dangling = runAfter(l.findDanglingLinks)
 	})
 }
 

@@ -28,6 +28,7 @@ type stakes struct {
 	lostInMoved map[string]bool
 	emptied     int64             // how many of the lost are folders that stay, empty
 	replacement map[string]string // for an overwritten path, what takes its place
+	arriving    map[string]bool   // the destinations of the moves
 	folder      string            // the deepest one that holds all the effects
 
 	sweeps []effect.Sweep
@@ -37,7 +38,7 @@ type stakes struct {
 }
 
 func newStakes(plans []*effect.Plan) *stakes {
-	s := &stakes{oneFileSystem: true, lostInMoved: map[string]bool{}, replacement: map[string]string{}}
+	s := &stakes{oneFileSystem: true, lostInMoved: map[string]bool{}, replacement: map[string]string{}, arriving: map[string]bool{}}
 	var effects []effect.Effect
 	var hits []policy.Hit
 	for i, p := range plans {
@@ -63,7 +64,7 @@ func (s *stakes) keepOutermost(effects []effect.Effect) {
 	lost, moved := map[string]effect.Kind{}, map[string]effect.Kind{}
 	for _, e := range effects {
 		if e.Kind == effect.Move {
-			moved[e.Path] = e.Kind
+			moved[e.Path], s.arriving[e.To] = e.Kind, true
 		} else if kind, named := lost[e.Path]; !named || kind == effect.Empty {
 			lost[e.Path] = e.Kind
 		}
@@ -253,17 +254,12 @@ func pathOf(e effect.Effect) string { return e.Path }
 func knownAs(e effect.Effect) string { return cmp.Or(e.Name, e.Path) }
 
 // commonFolder returns the deepest folder that holds a path of each effect.
-func commonFolder(effects []effect.Effect, path func(effect.Effect) string) (folder string) {
+func commonFolder(effects []effect.Effect, path func(effect.Effect) string) string {
+	folders := make([]string, len(effects))
 	for i, e := range effects {
-		parent, _ := fsys.Split(path(e))
-		if i == 0 {
-			folder = parent
-		}
-		for !fsys.Within(parent, folder) && folder != "/" && folder != "." {
-			folder, _ = fsys.Split(folder)
-		}
+		folders[i], _ = fsys.Split(path(e))
 	}
-	return folder
+	return fsys.CommonFolder(folders)
 }
 
 // word is what must be typed to confirm: the subject's name. Where that is hard

@@ -139,7 +139,13 @@ type Found struct {
 // them. It writes nothing, and blocks for as long as a mount does.
 func Load(caller *account.Caller, b policy.Backup, rels []string, now time.Time) (Found, error) {
 	s := search{definition: Definition(b), trusted: append(trustedOwners(b), caller.ActingUID()), now: now}
-	for _, open := range []opener{openShared, openOwn} {
+	openers := []opener{openShared, openOwn}
+	if b.Records == "" {
+		for _, path := range store.MovedFrom(fsys.Join(b.Of, reserved.Store)) {
+			openers = append(openers, func(*account.Caller, policy.Backup, bool) (int, error) { return store.OpenFolder(path, folder) })
+		}
+	}
+	for _, open := range openers {
 		if dir, err := open(caller, b, false); err == nil {
 			s.scan(dir)
 			fsys.Close(dir)
