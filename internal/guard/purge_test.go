@@ -139,6 +139,13 @@ func TestOneBadByteInARecord(t *testing.T) {
 	}
 }
 
+func TestADamagedNoteOnAFolderDoesNotCloseIt(t *testing.T) {
+	e := newShow(t, inside, watching)
+	before := testenv.Snapshot(t, e.Dir)
+	e.Sh(`rm -r show/ts2/shots/010; sed -i '/^{"folder"/s/"mode"/"mxde"/' show/ts2/.rmguard/*/*/record.jsonl; rmguard undo`).Want(t, 0)
+	testenv.WantTree(t, e.Dir, before)
+}
+
 func TestADamagedRecordIsReportedAndCanBePurged(t *testing.T) {
 	for name, damage := range map[string]string{
 		"a bad line": `sed -i '/"n":1,/s/"path":/"path"!/' record.jsonl`, "empty": ": > record.jsonl", "gone": "unlink record.jsonl",

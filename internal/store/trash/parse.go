@@ -186,7 +186,7 @@ func (rec *record) add(n note) {
 		rec.origin = n.Origin
 	case n.Peer != "":
 		rec.peers = append(rec.peers, string(n.Peer))
-	case n.Access != nil:
+	case n.Access != nil && n.Access.IsDir(): // a damaged mode would have an undo close the folder
 		rec.folders[string(n.Folder)] = *n.Access
 	case n.Event == eventFinished:
 		rec.ending = &n
