@@ -104,23 +104,17 @@ func (d *Disk) MetScratch() bool {
 
 // FreedBy returns the rules that would hit path but for their scratch.
 func (d *Disk) FreedBy(path string) []*Rule {
-	d.lock()
-	defer d.mu.Unlock()
 	var rules []*Rule
-	for _, h := range d.scratchHits(path) {
+	for _, h := range d.ScratchHits(path) {
 		rules = append(rules, h.Rule)
 	}
 	return rules
 }
 
 // ScratchHits returns the hits that the rules of [Disk.FreedBy] would have.
-func (d *Disk) ScratchHits(path string) []Hit {
+func (d *Disk) ScratchHits(path string) (hits []Hit) {
 	d.lock()
 	defer d.mu.Unlock()
-	return d.scratchHits(path)
-}
-
-func (d *Disk) scratchHits(path string) (hits []Hit) {
 	j := d.judge(path)
 	for _, h := range j.freedBy {
 		if indexOfRule(j.hits, h.Rule) < 0 && indexOfRule(hits, h.Rule) < 0 {

@@ -93,11 +93,6 @@ func (p *Plan) RemovesOnly() bool {
 	return !slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Kind == Move || e.Kind == Overwrite })
 }
 
-// MovesOnly reports whether nothing is removed or overwritten.
-func (p *Plan) MovesOnly() bool {
-	return !slices.ContainsFunc(p.Effects, func(e Effect) bool { return e.Kind != Move })
-}
-
 // Hits returns the rules that the plan touches, each match and relation once.
 func (p *Plan) Hits() []policy.Hit {
 	var hits []policy.Hit

@@ -217,14 +217,7 @@ func (s *Scope) PolicyPlaces() (near, deep []string) {
 			deep = append(deep, start)
 		}
 	}
-	slices.Sort(deep)
-	var outermost []string
-	for _, root := range deep {
-		if !slices.ContainsFunc(outermost, func(top string) bool { return fsys.Within(root, top) }) {
-			outermost = append(outermost, root)
-		}
-	}
-	return near, outermost
+	return near, fsys.Outermost(deep)
 }
 
 // rootsOf is disk.Roots, for which a squashed root lists a closed folder as its owner.

@@ -21,16 +21,9 @@ type LoggedTree struct {
 	Inode uint64    `json:"inode"`
 }
 
-// outermost leaves out the trees that lie in another.
-func outermost(trees []string) []string {
-	return slices.DeleteFunc(slices.Clone(trees), func(tree string) bool {
-		return slices.ContainsFunc(trees, func(outer string) bool { return outer != tree && fsys.Within(tree, outer) })
-	})
-}
-
 // treesBeside describes those of the trees that lie beside the store, and whose names the audience can see.
 func treesBeside(trees []string, storePath string, audience *store.Audience) (logged []LoggedTree) {
-	for _, tree := range outermost(trees) {
+	for _, tree := range fsys.Outermost(trees) {
 		dir, name := fsys.Split(tree)
 		if dir != store.Base(storePath) || audience.Visible(tree) != tree {
 			continue

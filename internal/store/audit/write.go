@@ -120,7 +120,7 @@ func privateFile() logFile { return logFile{suffix: ".private.jsonl", perm: 0o60
 // sharedFiles returns a file for the people of each tree. Those who reach a store outside a closed tree get nothing of it.
 func sharedFiles(trees []string, storePath string) (files []logFile) {
 	open := logFile{suffix: ".jsonl", perm: 0o644, audience: fsys.Join(storePath, logFolder)}
-	for _, tree := range outermost(trees) {
+	for _, tree := range fsys.Outermost(trees) {
 		file := open
 		if gate, exists := store.GateOf(tree, storePath); exists {
 			file = logFile{suffix: "." + gate.Key() + ".jsonl", perm: 0o644, gate: &gate, audience: gate.Path}

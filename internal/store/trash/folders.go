@@ -322,11 +322,12 @@ func (r *restorer) cannotRemake(dir string) error {
 // Such a record says nothing of the tree's top, but the folders around the store are as closed as that was.
 func (r *restorer) checkReplacedTree(it *Item) error {
 	dir, _ := fsys.Split(string(it.Path))
-	if !fsys.Within(dir, it.part.base()) || it.Parent.isAt(dir) {
+	twins := store.TwinsAbove(it.part.store)
+	if len(twins) == 0 || !fsys.Within(dir, it.part.base()) || it.Parent.isAt(dir) {
 		return nil
 	}
 	var was, now []ancestor
-	for _, twin := range store.TwinsAbove(it.part.store) {
+	for _, twin := range twins {
 		old, errOld := fsys.Lstat(twin)
 		path := store.OriginalPath(twin)
 		present, err := fsys.Lstat(path)

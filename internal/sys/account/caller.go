@@ -142,7 +142,7 @@ func (c *Caller) InvokingUser() (User, bool) {
 			return u, true
 		}
 	}
-	login := fsys.ReadSystemFile(procDir(c.PID) + "/loginuid")
+	login := fsys.ReadSystemFile(fsys.ProcDir(c.PID) + "/loginuid")
 	if uid, ok := parseID(strings.TrimSpace(login)); ok && uid != c.UID && uid != math.MaxUint32 {
 		u, _ := ByID(uid)
 		return u, true
@@ -163,19 +163,11 @@ func (c *Caller) sudoUser() (User, bool) {
 	return u, true
 }
 
-// procDir says "self" where it can, since /proc may belong to another PID namespace.
-func procDir(pid int) string {
-	if pid == os.Getpid() {
-		return "/proc/self"
-	}
-	return "/proc/" + strconv.Itoa(pid)
-}
-
 func beneathSudo(pid int) bool {
 	for hops := 0; pid > 1 && hops <= 64; hops++ {
-		status := fsys.ReadSystemFile(procDir(pid) + "/status")
+		status := fsys.ReadSystemFile(fsys.ProcDir(pid) + "/status")
 		if hops > 0 && strings.HasPrefix(status, "Name:\tsudo\n") {
-			if st, err := fsys.Lstat(procDir(pid)); err == nil && st.UID == 0 {
+			if st, err := fsys.Lstat(fsys.ProcDir(pid)); err == nil && st.UID == 0 {
 				return true
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -95,4 +96,12 @@ func WriteAtomic(path string, data []byte, perm os.FileMode) error {
 		_ = d.Close()
 	}
 	return nil
+}
+
+// ProcDir returns a process's folder in /proc. It says "self" where it can, since /proc may belong to another PID namespace.
+func ProcDir(pid int) string {
+	if pid == os.Getpid() {
+		return "/proc/self"
+	}
+	return "/proc/" + strconv.Itoa(pid)
 }

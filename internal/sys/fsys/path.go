@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +29,16 @@ func CommonFolder(folders []string) string {
 		}
 	}
 	return common
+}
+
+// Outermost returns, sorted, each of the clean, absolute folders that lies in none of the others.
+func Outermost(folders []string) (outermost []string) {
+	for _, dir := range slices.Sorted(slices.Values(folders)) {
+		if !slices.ContainsFunc(outermost, func(top string) bool { return Within(dir, top) }) {
+			outermost = append(outermost, dir)
+		}
+	}
+	return outermost
 }
 
 // Join puts one slash between dir and name, and cleans nothing.

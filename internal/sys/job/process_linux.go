@@ -1,7 +1,6 @@
 package job
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -15,11 +14,7 @@ import (
 const tick = 10 * time.Millisecond
 
 func readProcess(pid int) (p process, found bool) {
-	dir := strconv.Itoa(pid)
-	if pid == os.Getpid() {
-		dir = "self" // /proc may belong to another PID namespace
-	}
-	line := fsys.ReadSystemFile("/proc/" + dir + "/stat")
+	line := fsys.ReadSystemFile(fsys.ProcDir(pid) + "/stat")
 	// The program's name comes second, in brackets, and may hold anything.
 	fields := strings.Fields(line[strings.LastIndexByte(line, ')')+1:])
 	const parent, group, session, startTime = 1, 2, 3, 19
@@ -44,7 +39,7 @@ func readProcess(pid int) (p process, found bool) {
 
 // initialEnvironment returns the variables with which a process was started, each ended by NUL.
 func initialEnvironment(pid int) string {
-	return fsys.ReadSystemFile("/proc/" + strconv.Itoa(pid) + "/environ")
+	return fsys.ReadSystemFile(fsys.ProcDir(pid) + "/environ")
 }
 
 func bootID() string { return fsys.ReadSystemFile("/proc/sys/kernel/random/boot_id") }

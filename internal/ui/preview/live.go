@@ -9,7 +9,6 @@ package preview
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -127,7 +126,7 @@ func sum(a, b scan.Summary) scan.Summary {
 func (l *Live) Preview() prompt.Preview {
 	l.beginExtras()
 	// Asked first, so that a preview that calls itself finished holds the final figures.
-	extrasDone := !slices.Contains([]bool{l.treeShare.ready(), l.owners.ready(), l.backups.ready(), l.dangling.ready()}, false)
+	extrasDone := l.treeShare.ready() && l.owners.ready() && l.backups.ready() && l.dangling.ready()
 	finished := l.counted.ready() && (extrasDone || time.Since(l.counted.get()) > extrasGrace)
 	lost, moved := l.lost.Summary(), l.moved.Summary()
 	all := sum(lost, moved)
