@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -183,4 +184,29 @@ func originalPath(op *trash.Operation, typed string) (string, error) {
 		return "", fmt.Errorf("cannot tell where %s was", text.Quote(typed))
 	}
 	return first, nil
+}
+
+// noteClosed says that some of the trash is left out, being private, and whom to ask.
+func noteClosed(cmd *cobra.Command, t guard.Trash) {
+	if note := describeClosed(t); note != "" {
+		warn(cmd, errors.New(note))
+	}
+}
+
+// describeClosed returns what noteClosed says, or "".
+func describeClosed(t guard.Trash) string {
+	const most = 5
+	owners := t.ClosedOwners()
+	if len(owners) == 0 {
+		return ""
+	}
+	var names []string
+	for _, uid := range owners[:min(len(owners), most)] {
+		names = append(names, text.Safe(account.UserName(uid)))
+	}
+	who := strings.Join(names, ", ")
+	if more := len(owners) - most; more > 0 {
+		who += " and " + text.Plural(int64(more), "other")
+	}
+	return "some operations are left out, being closed to you; ask " + who + ", or an admin"
 }

@@ -59,6 +59,7 @@ func newTrashListCommand() *cobra.Command {
 				return isEmpty || (op.Redundant && len(s.trees) == 0)
 			})
 			warnOfDamage(cmd, ops)
+			defer noteClosed(cmd, t)
 			return printOperations(cmd, describeOperations(ops...), asJSON)
 		},
 	}

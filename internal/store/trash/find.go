@@ -32,6 +32,7 @@ type Search struct {
 	EmptyRecords []string
 
 	stores       []string // those that were last searched
+	closedOwners []uint32
 	logHistory   *history
 	movedFolders map[string]string // where folders with hidden files have turned up
 	listings     map[string]map[uint64]string
@@ -226,6 +227,12 @@ func (s *Search) partsIn(path string) (parts []*part) {
 // A folder speaks for whoever owns it, which after a copy or a chown is not whom its name says.
 func (s *Search) ownersToRead(path string) (owners []*part) {
 	if uid := s.Caller.ActingUID(); uid != 0 {
+		names, _ := ownersIn(path)
+		for _, name := range names {
+			if st, err := fsys.Lstat(path + "/" + name); err == nil && st.UID != uid && !slices.Contains(s.closedOwners, st.UID) {
+				s.closedOwners = append(s.closedOwners, st.UID)
+			}
+		}
 		return []*part{{caller: s.Caller, store: path, uid: uid}}
 	}
 	err := store.RetryIfSquashed(s.Caller, path, func() error {
