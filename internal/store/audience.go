@@ -13,13 +13,13 @@ import (
 type Audience struct {
 	folder string
 	// passed holds the folders that each of these people can search.
-	passed []access
+	passed []entrance
 	// hidden remembers, for a folder, the first on the way to it that some of them cannot list.
 	hidden map[string]string
 }
 
-// access is who may enter a folder.
-type access struct {
+// An entrance is who may enter a folder.
+type entrance struct {
 	mode, gid uint32
 	acl       string
 }
@@ -28,7 +28,7 @@ type access struct {
 func AudienceOf(folder string) *Audience {
 	a := &Audience{folder: folder, hidden: map[string]string{}}
 	for dir := folder; ; dir, _ = fsys.Split(dir) {
-		if acc, ok := accessOf(dir); ok {
+		if acc, ok := entranceOf(dir); ok {
 			a.passed = append(a.passed, acc)
 		}
 		if dir == "/" || dir == "." {
@@ -69,8 +69,8 @@ func (a *Audience) firstClosed(dir string) string {
 
 func (a *Audience) canList(dir string) bool {
 	const group, others = 0o050, 0o005
-	d, ok := accessOf(dir)
-	return ok && slices.ContainsFunc(a.passed, func(p access) bool {
+	d, ok := entranceOf(dir)
+	return ok && slices.ContainsFunc(a.passed, func(p entrance) bool {
 		switch {
 		case p.mode&0o011 == 0:
 			return true // the folder's owner is the whole audience
@@ -84,12 +84,12 @@ func (a *Audience) canList(dir string) bool {
 	})
 }
 
-func accessOf(dir string) (access, bool) {
+func entranceOf(dir string) (entrance, bool) {
 	st, err := fsys.Lstat(dir)
 	if err != nil || !st.IsDir() {
-		return access{}, false
+		return entrance{}, false
 	}
-	acc := access{mode: st.Mode, gid: st.GID}
+	acc := entrance{mode: st.Mode, gid: st.GID}
 	buf := make([]byte, 4<<10)
 	if n, err := unix.Getxattr(dir, "system.posix_acl_access", buf); err == nil {
 		acc.acl = string(buf[:n])

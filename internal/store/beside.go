@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/sys/access"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
@@ -105,7 +106,7 @@ func prepareShared(c *account.Caller, fd int, parent fsys.Stat, openToAll bool) 
 	if c.ActingUID() == 0 && st.UID != parent.UID {
 		_ = unix.Fchown(fd, int(parent.UID), -1) // a squashed root cannot, and the folder serves as it is
 	}
-	if !openToAll || (st.Mode&0o7777 == likeTmp && !fsys.ACLOfOpen(fd).NamesAnyone()) {
+	if !openToAll || (st.Mode&0o7777 == likeTmp && !access.NamesAnyone(fsys.ACLOfOpen(fd))) {
 		return false, nil
 	}
 	return true, cmp.Or(fsys.ACL{}.SetOn(fd), unix.Fchmod(fd, likeTmp))

@@ -5,8 +5,7 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/rmguard/rmguard/internal/sys/access"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
@@ -28,7 +27,7 @@ func GateOf(tree, store string) (g Gate, exists bool) {
 		if err != nil {
 			return Gate{Path: dir}, true
 		}
-		if acl := fsys.ACLOf(dir); st.Mode&0o001 == 0 || acl.NamesAnyone() {
+		if acl := fsys.ACLOf(dir); st.Mode&0o001 == 0 || access.NamesAnyone(acl) {
 			return Gate{dir, st, acl}, true
 		}
 	}
@@ -37,25 +36,19 @@ func GateOf(tree, store string) (g Gate, exists bool) {
 
 // Key is the same for gates that let the same people pass, and can be part of a file's name.
 func (g Gate) Key() string {
-	access := fmt.Append(nil, g.stat.UID, g.stat.GID, g.stat.Mode&0o111)
-	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(slices.Concat(access, g.acl.POSIX, g.acl.NFS4)))
+	passes := fmt.Append(nil, g.stat.UID, g.stat.GID, g.stat.Mode&0o111)
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE(slices.Concat(passes, g.acl.POSIX, g.acl.NFS4)))
 }
 
 // LetRead lets those who can pass the gate read an open file or folder of the caller's, as far as the file system
-// can say who they are. Its owner gets the permissions own, and everyone else gets rest, which is 0 to 7.
-func (g Gate) LetRead(fd int, own, rest uint32) {
-	_ = fsys.ACL{}.SetOn(fd) // an inherited list may name others
-	_ = unix.Fchmod(fd, own|rest<<3|rest)
-	if !g.stat.IsDir() {
-		return
-	}
-	inGroup := unix.Fchown(fd, -1, int(g.stat.GID)) == nil
-	if inGroup && !g.acl.NamesAnyone() && g.stat.Mode&0o010 != 0 {
-		_ = unix.Fchmod(fd, own|0o040|rest<<3|rest)
-	}
-	st, err := fsys.Fstat(fd)
-	modeSuffices := inGroup && !g.acl.NamesAnyone() && slices.Contains([]uint32{0, st.UID}, g.stat.UID)
-	if err == nil && !modeSuffices {
-		_ = g.acl.ReadersFor(g.stat, st, rest).SetOn(fd) // without lists, fewer people can read it
-	}
+// can say who they are. Its owner gets the permissions own, and everyone else gets rest.
+func (g Gate) LetRead(fd int, own, rest access.Perm, sticky bool) {
+	readers := access.Of(g.stat, g.acl).Map(func(p access.Perm) access.Perm {
+		if p.Has(access.Search) {
+			return rest | access.Read
+		}
+		return rest
+	})
+	readers.Sticky = sticky
+	_ = readers.ApplyTo(fd, own) // it stays as private as it was made
 }

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/sys/access"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
@@ -160,7 +161,7 @@ func (o OwnFile) open(dir int, name string, flags int) (*os.File, error) {
 	f, _, createErr := fsys.OpenFileAt(dir, name, flags|unix.O_CREAT|unix.O_EXCL, o.Perm&0o700)
 	switch {
 	case createErr == nil && o.Gate != nil:
-		o.Gate.LetRead(int(f.Fd()), o.Perm&0o700, 0)
+		o.Gate.LetRead(int(f.Fd()), access.Perm(o.Perm>>6), 0, false)
 		return f, nil
 	case createErr == nil:
 		_ = f.Chmod(os.FileMode(o.Perm)) // whatever the umask, where the file system has modes

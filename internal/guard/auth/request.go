@@ -19,6 +19,7 @@ import (
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/store/audit"
+	"github.com/rmguard/rmguard/internal/sys/access"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -186,7 +187,7 @@ func (r *Request) saveIn(s Subject, path string) error {
 		err = unix.Fchmod(dir, mode)
 	}
 	if gate, mayList := s.listingGate(path); err == nil && mayList && r.file != requestFile {
-		gate.LetRead(dir, unix.S_ISVTX|0o700, 0o3)
+		gate.LetRead(dir, access.All, access.Write|access.Search, true)
 	}
 	if err != nil {
 		discard(requests, r.ID, r.Requester.UID)

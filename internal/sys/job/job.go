@@ -106,6 +106,6 @@ func groupID(c *account.Caller, top process) string {
 }
 
 func newID(c *account.Caller, parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(append(parts, c.Host, bootID()), "\x00")))
+	sum := sha256.Sum256([]byte(strings.Join(append(parts, c.Host, BootID()), "\x00")))
 	return fmt.Sprintf("%x", sum[:8])
 }

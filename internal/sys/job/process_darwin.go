@@ -26,8 +26,11 @@ func initialEnvironment(pid int) string {
 	return string(data)
 }
 
-// bootID is not needed, since a process's birth is a date.
-func bootID() string { return "" }
+// BootID differs between machines, and between two starts of one.
+func BootID() string {
+	id, _ := unix.Sysctl("kern.bootsessionuuid")
+	return id
+}
 
 // fileClockLag is how far the clock that dates files can be behind the real one.
 func fileClockLag() time.Duration { return 0 }

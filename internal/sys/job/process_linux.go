@@ -42,7 +42,8 @@ func initialEnvironment(pid int) string {
 	return fsys.ReadSystemFile(fsys.ProcDir(pid) + "/environ")
 }
 
-func bootID() string { return fsys.ReadSystemFile("/proc/sys/kernel/random/boot_id") }
+// BootID differs between machines, and between two starts of one.
+func BootID() string { return fsys.ReadSystemFile("/proc/sys/kernel/random/boot_id") }
 
 // fileClockLag is how far the clock that dates files can be behind the real one. It is set at each step
 // of the kernel's timer, and then only to the last whole step.
