@@ -27,7 +27,7 @@ func newTrashCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trash",
 		Short: "Browse the trash, restore a part, free space",
-		Long:  "Browse the trash, restore a part, or free space. You see your own operations; root sees everyone's.",
+		Long:  "Browse the trash, restore a part, or free space. You see what was removed from the folders that you can read, whoever removed it.",
 	}
 	cmd.AddCommand(newTrashListCommand(), newTrashShowCommand(), newTrashRestoreCommand(), newTrashPurgeCommand(), newTrashSetupCommand())
 	return cmd
@@ -129,7 +129,7 @@ func (s *selection) find(cmd *cobra.Command, t guard.Trash) ([]*trash.Operation,
 	if err != nil {
 		return nil, fmt.Errorf("--older-than %s is no age or date; write 2h, 3d or %s", text.Quote(s.olderThan), now.Format(time.DateOnly))
 	}
-	t.Deep = len(s.trees) > 0 || t.Caller.EUID == 0
+	t.Since, t.Deep = since, len(s.trees) > 0 || t.Caller.EUID == 0
 	ops, err := t.AllAround(cmd.Context(), s.trees)
 	return slices.DeleteFunc(ops, func(op *trash.Operation) bool {
 		tooNew := s.olderThan != "" && op.Time.After(before)

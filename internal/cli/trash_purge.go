@@ -46,6 +46,7 @@ A PATH limits the purge to what was there or beneath it. The rest can still be u
 
 func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
 	t := openTrash(cmd)
+	t.OwnOnly = true
 	purges, spared, err := o.choose(cmd, t, args)
 	if err != nil {
 		return err
@@ -74,7 +75,7 @@ func purge(cmd *cobra.Command, o purgeOptions, args []string) error {
 		return err
 	}
 	if len(purges) == 0 {
-		fmt.Fprint(cmd.ErrOrStderr(), describeWaiting(spared, append(o.words(), args...)))
+		fmt.Fprint(cmd.ErrOrStderr(), describeWaiting(spared, t.NextDue, append(o.words(), args...)))
 	}
 	if ctx.Err() != nil {
 		return exitError{errors.New("interrupted; the next purge finishes the job"), interrupt.ExitCode}
@@ -114,11 +115,14 @@ func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (
 	if o.job {
 		return nil, nil, errors.New("--job needs the ID of one of the job's operations; 'rmguard trash list' shows them")
 	}
+	early, now, matched := o.all || o.olderThan != "", time.Now(), false
+	if !early && len(o.trees) == 0 {
+		t.DueBy = now
+	}
 	ops, err := o.find(cmd, t)
 	if err != nil {
 		return nil, nil, err
 	}
-	early, now, matched := o.all || o.olderThan != "", time.Now(), false
 	for _, op := range ops {
 		p, concerned := op.PurgeAll(), true
 		if len(t.Trees) > 0 {
@@ -160,9 +164,10 @@ func withTheirJobs(ctx context.Context, t guard.Trash, named []trash.Purge) []tr
 }
 
 // describeWaiting says how much is still being kept, and how to free it now. It returns "" if that is nothing.
-func describeWaiting(spared []trash.Purge, args []string) string {
+// unread is when the first operation is due that was too far from due to be counted, if there is one.
+func describeWaiting(spared []trash.Purge, unread time.Time, args []string) string {
 	var waiting []trash.Purge
-	var next time.Time
+	next := unread
 	for _, p := range spared {
 		if op := p.Op; len(p.Pieces) > 0 && !op.Expires.IsZero() {
 			waiting = append(waiting, p)
@@ -171,12 +176,15 @@ func describeWaiting(spared []trash.Purge, args []string) string {
 			}
 		}
 	}
-	if len(waiting) == 0 {
+	if next.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf("Nothing is due yet. Waiting in %s: %s, the first until %s\nTo free that space now, for good: %s\n",
-		text.Plural(int64(len(waiting)), "operation"), text.Files(sizeOf(waiting)), next.Local().Format(timeLayout),
-		text.Line(append([]string{"rmguard", "trash", "purge", "--all"}, args...)))
+	amount := "Waiting in " + text.Plural(int64(len(waiting)), "operation") + ": " + text.Files(sizeOf(waiting))
+	if !unread.IsZero() {
+		amount = "'rmguard trash list' shows what is waiting"
+	}
+	return fmt.Sprintf("Nothing is due yet. %s, the first until %s\nTo free that space now, for good: %s\n",
+		amount, next.Local().Format(timeLayout), text.Line(append([]string{"rmguard", "trash", "purge", "--all"}, args...)))
 }
 
 func nothingFrom(paths []string, ops []*trash.Operation) error {

@@ -223,7 +223,7 @@ func TestATreeWithAQuotaOfItsOwnKeepsItsTrashInside(t *testing.T) {
 	// Such a file system refuses to rename or link out of the tree, which here is all that is tried before a store is inside it.
 	walled := e.WithFaults(func(c testenv.Call) testenv.Fault {
 		leaves := strings.HasPrefix(c.Name, "rename") || strings.HasPrefix(c.Name, "link")
-		if _, err := os.Stat(e.Path("show/ts2/.rmguard/" + fmt.Sprint(os.Getuid()))); leaves && err != nil {
+		if _, err := os.Stat(e.Path("show/ts2/.rmguard/trash." + fmt.Sprint(os.Getuid()))); leaves && err != nil {
 			return syscall.EXDEV
 		}
 		return testenv.Proceed

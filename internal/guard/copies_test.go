@@ -114,7 +114,7 @@ func TestFilesCanBeFetchedFromAReadOnlyTree(t *testing.T) {
 mount --bind show show; mount -o remount,bind,ro show
 if rmguard undo; then exit 8; fi
 if rmguard trash purge --all; then exit 8; fi
-rmguard trash restore --to saved "$(ls show/ts2/.rmguard/0)"; [ saved/twin -ef saved/notes.txt ]; [ "$(ls -A saved | xargs)" = "chars notes.txt twin" ]`).
+rmguard trash restore --to saved "$(rmguard trash list | tail -n 1 | cut -d' ' -f1)"; [ saved/twin -ef saved/notes.txt ]; [ "$(ls -A saved | xargs)" = "chars notes.txt twin" ]`).
 		Want(t, 0, "read-only", "Restored 4 files")
 	wantContent(t, e, "saved/chars/hero/rig.ma", "the content of chars/hero/rig.ma")
 }

@@ -23,7 +23,7 @@ func TestABareUndoDoesNotReachPastScratch(t *testing.T) {
 func TestABareUndoAsksAboutAnOldCommand(t *testing.T) {
 	e := newShow(t, inside, watching)
 	remove := func(age time.Duration) {
-		wantSilent(t, e.Sh(`rm show/ts2/notes.txt; sed -i '1s/"time":"[^"]*"/"time":"`+time.Now().Add(-age).Format(time.RFC3339)+`"/' show/ts2/.rmguard/*/*/record.jsonl`))
+		wantSilent(t, e.Sh(`rm show/ts2/notes.txt; sed -i 's/"time":"[^"]*"/"time":"`+time.Now().Add(-age).Format(time.RFC3339)+`"/' show/ts2/.rmguard/*/*/in/record.jsonl`))
 	}
 	answer := func(keys string) testenv.Result {
 		p := e.Start("rmguard", "undo")

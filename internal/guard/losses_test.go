@@ -8,7 +8,7 @@ import (
 )
 
 func TestUndoNamesWhatWasDeletedFromTheTrash(t *testing.T) {
-	for names, restored := range map[string]int{"-name 1": 1, "-name 1 -o -name 2": 0} {
+	for names, restored := range map[string]int{"-name '*.1'": 1, "-name '*.1' -o -name '*.2'": 0} {
 		t.Run(names, func(t *testing.T) {
 			e := newShow(t, inside, watching).Unprivileged().In("show/ts2")
 			wantSilent(t, e.Sh("mv shots takes; rm notes.txt chars/hero/rig.ma; find .rmguard -type f '(' "+names+" ')' -delete"))
@@ -26,7 +26,7 @@ func TestUndoDoesNotMissWhatLeftTheTrashOnPurpose(t *testing.T) {
 		"rmguard trash purge --all notes.txt",
 		"rmguard trash restore $ID notes.txt --to ../../free",
 		"rmguard trash restore $ID notes.txt; /bin/rm notes.txt",
-		"/bin/mv .rmguard/*/$ID/files/1 notes.txt",
+		"/bin/mv .rmguard/*/*/in/files/$ID.1 notes.txt",
 	} {
 		t.Run(since, func(t *testing.T) {
 			e := newShow(t, inside, watching).Unprivileged().In("show/ts2")
@@ -129,7 +129,7 @@ func TestAPurgeClaimsNothingOfAnOperationThatIsClosed(t *testing.T) {
 	atEachStep(t, func(t *testing.T, e, faulty *testenv.Env) {
 		wantSilent(t, e.Sh("rm show/ts2/notes.txt"))
 		faulty.Run("rmguard", "undo")
-		closed := e.Sh(`! find show -name record.jsonl -exec grep -L '"closed"' {} + | grep .`).Code == 0
+		closed := e.Sh(`find show -name '*.closed' | grep . || ! find show -name record.jsonl | grep .`).Code == 0
 		if r := e.Run("rmguard", "trash", "purge", "--all").Want(t, 0); closed && !strings.Contains(r.Stdout, "Purged 0") {
 			t.Errorf("got %+v", r)
 		}

@@ -89,13 +89,22 @@ func wantContent(t *testing.T, e *testenv.Env, path, want string) {
 // dropSums lets a script edit the record in its working directory without damaging it.
 const dropSums = `sed -i 's/,"sum":"[0-9a-f]*"//' record.jsonl`
 
-// plainRecords leaves in every record only what it needs for version 1.
-const plainRecords = `find . -name record.jsonl -exec sed -i '/^{"origin"/d; /^{"folder"/d; s/,"sum":"[0-9a-f]*"//; s/^{"event":"finished".*/{"event":"finished"}/' {} +`
+// toVersion1 lays every operation out as version 1 of the trash does, with only the lines that it needs.
+const toVersion1 = `(umask 077; for record in $(find . -path '*/trash.*/record.jsonl'); do
+  bin=${record%/*}; owner=${record%%/trash.*}/$(stat -c %u $record)
+  for id in $(sed -n 's/^{"op":"\(.*\)"}$/\1/p' $record | sort -u); do
+    [ ! -e $bin/$id.closed ] || continue
+    mkdir -p $owner/$id/files
+    cat $record $bin/private.json[l] 2>/dev/null | awk -v id=$id '/^{"op"/ { mine = index($0, id); next } mine && NF' |
+      sed '/^{"folder"/d; /^{"header"/d; s/,"sum":"[0-9a-f]*"//; s/^{"event":"finished".*/{"event":"finished"}/' >> $owner/$id/record.jsonl
+    for held in $bin/files/$id.*; do [ ! -e $held ] || /bin/mv $held $owner/$id/files/${held##*.}; done
+  done
+done; find . -name 'trash.[0-9]*' -prune -exec /bin/rm -r {} +)`
 
-// eachRecordForm runs a test with records as they are written, and with plain ones. The test runs the script that it is given once it has made its operations.
+// eachRecordForm runs a test with the trash as it is written, and in version 1. The test runs the script that it is given once it has made its operations.
 func eachRecordForm(t *testing.T, test func(t *testing.T, reduce string)) {
-	t.Run("full", func(t *testing.T) { test(t, "true") })
-	t.Run("plain", func(t *testing.T) { test(t, plainRecords) })
+	t.Run("version 2", func(t *testing.T) { test(t, "true") })
+	t.Run("version 1", func(t *testing.T) { test(t, toVersion1) })
 }
 
 // wantTrashed fails unless the trash holds this many files with the content of the show's file at rel.

@@ -45,7 +45,7 @@ func TestAPlainRecordIsFollowedOnlyToTheVeryFolder(t *testing.T) {
 	for since, code := range map[string]int{"true": 0, "rmdir free": 1} {
 		t.Run(since, func(t *testing.T) {
 			e := newShow(t, inside, watching)
-			wantSilent(t, e.Sh("rm show/ts2/notes.txt free/file; mkdir -p archive/2026; mv show/ts2 archive/2026/ts2; "+plainRecords+"; "+since))
+			wantSilent(t, e.Sh("rm show/ts2/notes.txt free/file; mkdir -p archive/2026; mv show/ts2 archive/2026/ts2; "+toVersion1+"; "+since))
 			e.Run("rmguard", "undo", operations(t, e)[0].ID).Want(t, code)
 			if wantGone(t, e, "archive/free"); e.Exists("free/file") != (code == 0) {
 				t.Error("the exit code does not tell whether the file is back")
@@ -132,7 +132,7 @@ func TestUndoMakesEachMissingFolderAsItWas(t *testing.T) {
 		"one that was made again":    {"mkdir -m 700 p; mkdir p/q", "mkdir -p p/q", "undo $ID"},
 		"a restore by path":          {"mkdir -m 700 p; mkdir p/q", "", "trash restore $ID p/q/key"},
 		"a restore elsewhere":        {"mkdir -m 700 p; mkdir p/q", "", "trash restore $ID p/q/key --to p/q"},
-		"a plain record":             {"mkdir -m 700 p; mkdir p/q", plainRecords, "undo $ID"},
+		"version 1":                  {"mkdir -m 700 p; mkdir p/q", toVersion1, "undo $ID"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if strings.Contains(c.setUp, "setfacl") {

@@ -96,6 +96,8 @@ func (pp PurgePermit) Commit(ctx context.Context, progress *atomic.Int64) (purge
 		}
 		if errors.Is(err, fs.ErrPermission) && t.Caller.EUID != 0 {
 			err = fmt.Errorf("%w\nWhat is left belongs to others; root's purge will finish it", err)
+		} else if errors.Is(err, fs.ErrPermission) && !p.Named {
+			err = fmt.Errorf("%w\nThe operation's owner could not delete that. See what it is, and then finish with: rmguard trash purge %s", err, p.Op.ID)
 		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", p.Op.ID, err))
@@ -112,6 +114,7 @@ func (pp PurgePermit) Commit(ctx context.Context, progress *atomic.Int64) (purge
 			pp.log(done, progress.Load()-before, err)
 		}
 	}
+	t.RemoveEmptyBins()
 	return purged, failures
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
@@ -118,14 +117,14 @@ if rmguard trash purge `+what+`; then exit 8; fi
 func TestOneBadByteInARecord(t *testing.T) {
 	script := "rm -r show/ts2/chars show/ts2/shots/010; mv show/ts2/notes.txt show/ts2/tmp/junk"
 	for _, command := range strings.Split(script, "; ") {
-		for at := 5; at < 1400; at += 23 {
+		for at := 5; at < 1700; at += 29 {
 			t.Run(fmt.Sprint(command[:2], at), func(t *testing.T) {
 				e := newShow(t, inside, watching)
 				before := testenv.Snapshot(t, e.Dir)
 				wantSilent(t, e.Sh(command))
 				id := operations(t, e)[0].ID
-				e.Sh(fmt.Sprintf(`cd show/ts2/.rmguard/*/%s; [ %d -ge $(wc -c < record.jsonl) ] || printf '\%o' | dd of=record.jsonl bs=1 seek=%[2]d conv=notrunc status=none`,
-					id, at, "x7\"\n\x00\xff"[at%6])).Want(t, 0)
+				e.Sh(fmt.Sprintf(`cd show/ts2/.rmguard/*/*/in; [ %d -ge $(wc -c < record.jsonl) ] || printf '\%o' | dd of=record.jsonl bs=1 seek=%[1]d conv=notrunc status=none`,
+					at, "x7\"\n\x00\xff"[at%6])).Want(t, 0)
 				if e.Run("rmguard", "undo", id).Code == 0 {
 					testenv.WantTree(t, e.Dir, before)
 					return
@@ -142,7 +141,7 @@ func TestOneBadByteInARecord(t *testing.T) {
 func TestADamagedNoteOnAFolderDoesNotCloseIt(t *testing.T) {
 	e := newShow(t, inside, watching)
 	before := testenv.Snapshot(t, e.Dir)
-	e.Sh(`rm -r show/ts2/shots/010; sed -i '/^{"folder"/s/"mode"/"mxde"/' show/ts2/.rmguard/*/*/record.jsonl; rmguard undo`).Want(t, 0)
+	e.Sh(`rm -r show/ts2/shots/010; sed -i '/^{"folder"/s/"mode"/"mxde"/' show/ts2/.rmguard/*/*/in/record.jsonl; rmguard undo`).Want(t, 0)
 	testenv.WantTree(t, e.Dir, before)
 }
 
@@ -154,9 +153,9 @@ func TestADamagedRecordIsReportedAndCanBePurged(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachRecordForm(t, func(t *testing.T, reduce string) {
 				e := newShow(t, inside, watching).Unprivileged()
-				wantSilent(t, e.Sh("rm show/ts2/notes.txt; rm -r show/ts2/chars; "+reduce))
-				id := operations(t, e)[1].ID
-				e.Sh("cd show/ts2/.rmguard/*/"+id+"; "+damage).Want(t, 0)
+				wantSilent(t, e.Sh("rm -r show/ts2/chars; "+reduce))
+				id := operations(t, e)[0].ID
+				e.Sh("cd $(dirname $(find show -name record.jsonl)); "+damage).Want(t, 0)
 				e.Run("rmguard", "doctor", "--skip", "shell,sudo,policy").Want(t, 1, "damaged", id)
 				e.Run("rmguard", "trash", "purge").Want(t, 1, "damaged", "Purged 0")
 				if name != "no date" {
@@ -170,10 +169,10 @@ func TestADamagedRecordIsReportedAndCanBePurged(t *testing.T) {
 }
 
 func TestADamagedRecordOfAMoveStopsABareUndo(t *testing.T) {
-	e := newShow(t, inside, watching)
-	wantSilent(t, e.Sh("rm show/ts2/notes.txt"))
-	time.Sleep(10 * time.Millisecond)
-	wantSilent(t, e.Sh("mv show/ts2/chars show/ts2/cast"))
-	e.Sh(": > show/ts2/.rmguard/$(id -u)/"+operations(t, e)[1].ID+"/record.jsonl; rmguard undo").Want(t, 1, "damaged")
-	wantGone(t, e, "show/ts2/notes.txt")
+	eachRecordForm(t, func(t *testing.T, reduce string) {
+		e := newShow(t, inside, watching)
+		wantSilent(t, e.Sh("rm show/ts2/notes.txt; chmod 700 show/ts2/chars; mv show/ts2/chars/hero show/ts2/chars/star; "+reduce))
+		e.Sh(`: > "$(grep -rl --include record.jsonl chars/star show)"; rmguard undo`).Want(t, 1, "damaged")
+		wantGone(t, e, "show/ts2/notes.txt")
+	})
 }

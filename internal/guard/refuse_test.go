@@ -118,7 +118,7 @@ func TestRmAndMvLeaveTheTrashAlone(t *testing.T) {
 	e := newShow(t, inside, unattended)
 	wantSilent(t, e.Run("rm", "show/ts2/notes.txt"))
 	for _, script := range []string{
-		"rm -rf show/ts2/.rmguard", "rm show/ts2/.rmguard/*/*/files/1", "mv show/ts2/.rmguard free",
+		"rm -rf show/ts2/.rmguard", "rm show/ts2/.rmguard/*/*/in/files/*.1", "mv show/ts2/.rmguard free",
 		"mv free/file show/ts2/.rmguard/", "ln -s show/ts2/.rmguard l; rm -r l/",
 	} {
 		e.Sh(script).Want(t, 1, "rmguard's trash")

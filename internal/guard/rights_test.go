@@ -18,14 +18,14 @@ func TestRootUndoesWhatASupplementaryGroupAllowed(t *testing.T) {
 	wantSilent(t, admin.AsUser(60001, 60001, crew, 60101, 60102).Run("rm", "-r", "show/ts2/chars/hero", "show/ts2/notes.txt"))
 	admin.Run("rmguard", "undo", operations(t, admin)[0].ID).Want(t, 0)
 	testenv.WantTree(t, admin.Dir, before)
-	wantGone(t, admin, "show/ts2/.rmguard/60001")
+	wantGone(t, admin, "show/ts2/.rmguard/trash.60001")
 }
 
 func TestARecordCannotClaimAGroup(t *testing.T) {
 	admin, first, _ := newShare(t)
 	admin.Sh("mkdir -m 770 show/ts2/closed; chgrp 60101 show/ts2/closed").Want(t, 0)
 	wantSilent(t, first.Run("rm", "show/ts2/notes.txt"))
-	first.Sh(`cd show/ts2/.rmguard/60001/*/; touch group-60101; `+dropSums+`; sed -i 's|"path":"notes.txt"|"path":"closed/planted"|; s|60100|60101|g' record.jsonl`).Want(t, 0)
+	first.Sh(`cd show/ts2/.rmguard/trash.60001/*/in; touch group-60101; `+dropSums+`; sed -i 's|"path":"notes.txt"|"path":"closed/planted"|; s|60100|60101|g' record.jsonl`).Want(t, 0)
 	admin.Run("rmguard", "undo", operations(t, admin)[0].ID).Want(t, 1, "Permission denied")
 	wantGone(t, admin, "show/ts2/closed/planted")
 }
@@ -51,7 +51,7 @@ func TestUndoGivesPrivateFilesNoNewReader(t *testing.T) {
 func TestPurgeOpensItsOwnersFoldersAndLeavesColleaguesToRoot(t *testing.T) {
 	admin, first, second := newShare(t, inside, "keep: 1s")
 	admin.Sh("chmod 777 show").Want(t, 0)
-	wantSilent(t, first.Sh("cd show/ts2; mkdir -p d/e; touch d/e/f; rm -r d; chmod 0 .rmguard/60001/*/files/1/e"))
+	wantSilent(t, first.Sh("cd show/ts2; mkdir -p d/e; touch d/e/f; rm -r d; chmod 0 .rmguard/trash.60001/*/in/files/*.1/e"))
 	first.Run("rmguard", "trash", "purge", "--all").Want(t, 0, "Purged 1")
 	wantSilent(t, second.Run("rm", "show/ts2/notes.txt"))
 	wantSilent(t, first.Run("rm", "-r", "show/ts2"))

@@ -26,8 +26,7 @@ func TestAnAdminUndoesAColleaguesOperationFromAnotherMachine(t *testing.T) {
 	before := testenv.Snapshot(t, admin.Path("show"))
 	wantSilent(t, first.Sh("cd show/ts2; rm -rf *"))
 	id := operations(t, admin)[0].ID
-	second.Sh("cat show/ts2/.rmguard/60001/*/files/*/*/*").Want(t, 1)
-	second.Run("rmguard", "undo", id).Want(t, 1, "only they and root")
+	second.Run("rmguard", "trash", "purge", id).Want(t, 1, "only they or root")
 
 	// Another machine mounts the share elsewhere, and has no memory of the command.
 	admin.Sh("/bin/mv show mounted").Want(t, 0)
@@ -68,23 +67,23 @@ func TestAColleaguesFileIsKeptWhenOverwritten(t *testing.T) {
 }
 
 func TestAnEditedStoreCannotSteerRoot(t *testing.T) {
-	const op = `cd show/ts2/.rmguard/60001/*/; ` + dropSums + "; "
+	const op = `cd show/ts2/.rmguard/trash.60001/*/in; ` + dropSums + "; "
 	for name, edit := range map[string]string{
-		"a path that climbs out":  op + `sed -i 's|"path":"chars"|"path":"../../outside/planted"|' record.jsonl`,
-		"an absolute path":        op + `sed -i "s|\"path\":\"chars\"|\"path\":\"$DIR/outside/planted\"|" record.jsonl`,
-		"a link on the way":       `ln -s "$DIR/outside" show/ts2/way; ` + op + `sed -i 's|"path":"chars"|"path":"way/planted"|' record.jsonl`,
-		"a link where it was":     `ln -s "$DIR/outside" show/ts2/chars`,
-		"a move from outside":     op + `echo "{\"n\":9,\"kind\":\"copy\",\"path\":\"loot\",\"to\":\"$DIR/outside/1\"}" >> record.jsonl`,
-		"files is a link":         op + `/bin/rm -r files; ln -s "$DIR/outside" files`,
-		"the item is a link":      op + `/bin/rm -r files/1; ln -s "$DIR/outside" files/1`,
-		"the operation is a link": `cd show/ts2/.rmguard/60001; id=$(ls); /bin/rm -r $id; ln -s "$DIR/outside" $id`,
-		"the record is a fifo":    op + `unlink record.jsonl; mkfifo record.jsonl`,
-		"it claims to be root's":  op + `sed -i 's|"uid":60001|"uid":0|; s|"path":"chars"|"path":"../../outside/planted"|' record.jsonl`,
+		"a path that climbs out": op + `sed -i 's|"path":"chars"|"path":"../../outside/planted"|' record.jsonl`,
+		"an absolute path":       op + `sed -i "s|\"path\":\"chars\"|\"path\":\"$DIR/outside/planted\"|" record.jsonl`,
+		"a link on the way":      `ln -s "$DIR/outside" show/ts2/way; ` + op + `sed -i 's|"path":"chars"|"path":"way/planted"|' record.jsonl`,
+		"a link where it was":    `ln -s "$DIR/outside" show/ts2/chars`,
+		"a move from outside":    op + `echo "{\"n\":9,\"kind\":\"copy\",\"path\":\"loot\",\"to\":\"$DIR/outside/1\"}" >> record.jsonl`,
+		"files is a link":        op + `/bin/rm -r files; ln -s "$DIR/outside" files`,
+		"the item is a link":     op + `held=$(echo files/*.1); /bin/rm -r $held; ln -s "$DIR/outside" $held`,
+		"the bin is a link":      `cd show/ts2/.rmguard/trash.60001; bin=$(ls); /bin/rm -r $bin; ln -s "$DIR/outside" $bin`,
+		"the record is a fifo":   op + `unlink record.jsonl; mkfifo record.jsonl`,
+		"it claims to be root's": op + `sed -i 's|"uid":60001|"uid":0|; s|"path":"chars"|"path":"../../outside/planted"|' record.jsonl`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			admin, first, _ := newShare(t, "keep: 1s")
 			admin.Write("outside/1", "root's")
-			admin.Write("outside/files/1", "root's")
+			admin.Write("outside/in/files/1", "root's")
 			admin.Sh("chmod 600 outside/1").Want(t, 0)
 			before := testenv.Snapshot(t, admin.Path("outside"))
 			wantSilent(t, first.Run("rm", "-r", "show/ts2/chars"))
@@ -100,7 +99,7 @@ func TestAnEditedStoreCannotSteerRoot(t *testing.T) {
 }
 
 func TestASquattedStoreIsPassedOver(t *testing.T) {
-	for _, squat := range []string{`ln -s "$DIR/open" .rmguard`, "touch .rmguard", "mkdir -m 700 .rmguard", "mkdir -m 777 .rmguard .rmguard/60001"} {
+	for _, squat := range []string{`ln -s "$DIR/open" .rmguard`, "touch .rmguard", "mkdir -m 700 .rmguard", "mkdir -m 777 .rmguard .rmguard/trash.60001"} {
 		t.Run(squat, func(t *testing.T) {
 			admin, first, second := newShare(t)
 			admin.Sh("mkdir -m 777 open").Want(t, 0)
@@ -174,9 +173,9 @@ if rm -rf --one-file-system show/ts2/shots; then exit 8; fi
 
 func TestPurgeCrossesNoMount(t *testing.T) {
 	e := newShow(t, inside, unattended)
-	inNamespace(t, e, `rm -r show/ts2/chars; mount --bind free show/ts2/.rmguard/0/*/files/1/hero
+	inNamespace(t, e, `rm -r show/ts2/chars; mount --bind free show/ts2/.rmguard/trash.0/*/in/files/*.1/hero
 if rmguard trash purge --all; then exit 8; fi
-umount show/ts2/.rmguard/0/*/files/1/hero; rmguard trash purge`).Want(t, 0, "another file system is mounted", "Purged 1")
+umount show/ts2/.rmguard/trash.0/*/in/files/*.1/hero; rmguard trash purge`).Want(t, 0, "another file system is mounted", "Purged 1")
 	wantContent(t, e, "free/file", "free")
 }
 

@@ -213,7 +213,7 @@ func TestNoStoreIsLeftBesideWhatIsFree(t *testing.T) {
 		"a free file above a tree": "touch loose; rm -r loose show/ts2; rmguard undo",
 		"a refused ancestor":       "touch show/ts2/1 show/ts2/2; if rm -r show; then exit 9; fi",
 		"two undos":                "mount -t tmpfs none free; for f in notes.txt chars; do touch free/$f; rm -r free/$f show/ts2/$f; done; rmguard undo; rmguard undo",
-		"a partial restore":        "mount -t tmpfs none free; touch free/f; rm free/f show/ts2/notes.txt; rmguard trash restore $(ls show/.rmguard/[0-9]*) notes.txt; rmguard undo",
+		"a partial restore":        "mount -t tmpfs none free; touch free/f; rm free/f show/ts2/notes.txt; rmguard trash restore $(rmguard trash list | tail -n 1 | cut -d' ' -f1) notes.txt; rmguard undo",
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := newShow(t, "unattended: {users: [0, "+strconv.Itoa(os.Getuid())+"], files: 5, per: 1h}")

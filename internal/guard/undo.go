@@ -160,7 +160,7 @@ func (t Trash) explainLaterCommand(events []audit.Event, op *trash.Operation) st
 		case e.BypassedTrash():
 			return subject + text.Safe(e.Reason)
 		case len(e.Stores) == 0, op != nil && e.ID == op.ID:
-		case slices.Contains(t.EmptyRecords, e.ID):
+		case t.HasLostRecord(e.ID):
 			return subject + "cannot be undone: its record is damaged"
 		case underSudo:
 			return subject + "ran as root. Reverse it with: sudo rmguard undo " + text.Word(e.ID)
@@ -214,8 +214,10 @@ func (t Trash) whyGone(ctx context.Context, id string) error {
 		case e.Outcome == audit.Refused, e.Outcome == audit.Cancelled:
 			return unmet(name + " was " + string(e.Outcome) + ", so it touched nothing")
 		case len(e.Stores) == 0:
+		case e.UID != t.Caller.EUID && t.Caller.EUID != 0 && t.OwnOnly:
+			return unmet(name + " is in the trash of " + e.Who() + ", and only they or root can purge it")
 		case e.UID != t.Caller.EUID && t.Caller.EUID != 0:
-			return unmet(name + " is in the trash of " + e.Who() + ", which only they and root can open")
+			return unmet(name + " is in the trash of " + e.Who() + ", where it is closed to you; ask them, or an admin")
 		default:
 			if holder := t.Holding(ctx, string(e.Stores[0])); holder != nil {
 				return unmet(name + " went to the trash with its tree; first run: rmguard undo " + holder.ID)

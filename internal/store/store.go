@@ -24,6 +24,9 @@ import (
 // Open opens the store at path, which must not be a link.
 func Open(path string) (int, error) { return open(path, fsys.OpenDirAt) }
 
+// OpenPath is Open, only to name things in the store. Unlike Open, it need not ask an NFS server.
+func OpenPath(path string) (int, error) { return open(path, fsys.OpenPathAt) }
+
 // Make is Open that makes a missing store, open to the same people as the folder that holds it.
 func Make(c *account.Caller, path string) (int, error) {
 	return open(path, func(parent int, name string) (int, error) {

@@ -2,24 +2,20 @@ package trash
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
 // assemble reads parts that share an id, and the parts that they name. It returns the operation,
-// if an original part is among them, and then each copy as an operation of its own.
+// if an original part is among them, and then each store's copy as an operation of its own.
 // With thorough it asks the log about every part that is not where it was made.
 func (s *Search) assemble(found []*part, thorough bool) (ops []*Operation, problems []error) {
 	parts, problems := s.readAll(found)
@@ -28,26 +24,40 @@ func (s *Search) assemble(found []*part, thorough bool) (ops []*Operation, probl
 	if len(originals) > 0 {
 		ops = append(ops, s.join(originals))
 	}
-	for _, c := range copies {
-		op := s.join([]*part{c.part})
-		op.Copy, op.Redundant = true, c.redundant
+	for len(copies) > 0 {
+		var together []*part
+		first := copies[0]
+		copies = slices.DeleteFunc(copies, func(c copiedPart) bool {
+			if c.store == first.store {
+				together = append(together, c.part)
+			}
+			return c.store == first.store
+		})
+		op := s.join(together)
+		op.Copy, op.Redundant = true, first.redundant
 		ops = append(ops, op)
 	}
-	return ops, problems
+	return slices.DeleteFunc(ops, func(op *Operation) bool {
+		isClosed := op.IsColleagues() && op.leadsToClosedFolder()
+		if isClosed {
+			s.noteClosed(op.UID)
+		}
+		return isClosed
+	}), problems
 }
 
 // readAll opens and reads the parts, and those in the stores that they name.
 func (s *Search) readAll(found []*part) (parts []*part, problems []error) {
-	seenStores, seenFolders := map[string]bool{}, map[[2]uint64]bool{}
+	seenPlaces, seenFolders, searched := map[string]bool{}, map[[2]uint64]bool{}, map[string]bool{}
 	queue := slices.Clone(found)
 	for i := 0; i < len(queue); i++ {
-		p, key := queue[i].unopened(), s.Mounts().Key(queue[i].store)
+		p, key := queue[i].unopened(), s.Mounts().Key(queue[i].store)+"/"+queue[i].binName()
 		p.isCopy = false
-		if seenStores[key] {
+		if seenPlaces[key] {
 			continue
 		}
-		seenStores[key] = true
-		exists, err := p.readEitherName(false)
+		seenPlaces[key] = true
+		exists, err := p.read(false)
 		st, _ := fsys.Fstat(p.dir)
 		if !exists || seenFolders[[2]uint64{st.Dev, st.Ino}] {
 			// A store that is only named counts as missing if it cannot be read.
@@ -58,23 +68,14 @@ func (s *Search) readAll(found []*part) (parts []*part, problems []error) {
 			continue
 		}
 		seenFolders[[2]uint64{st.Dev, st.Ino}], parts = true, append(parts, p)
-		for _, path := range append(p.namedStores(), p.renamedFreeStores()...) {
-			if _, name := fsys.Split(path); reserved.IsStore(name) {
-				queue = append(queue, &part{caller: s.Caller, store: path, uid: p.makerUID(), name: p.id()})
+		for _, path := range slices.Concat([]string{p.store}, p.namedStores(), p.renamedFreeStores()) {
+			isAlone := path == p.store && p.content.ending != nil && p.content.ending.Parts == 0
+			if _, name := fsys.Split(path); reserved.IsStore(name) && !isAlone && !searched[path] {
+				searched[path], queue = true, append(queue, s.partsOf(path, p)...)
 			}
 		}
 	}
 	return parts, problems
-}
-
-// readEitherName is read for a part whose purge may have begun since it was listed.
-func (p *part) readEitherName(lock bool) (bool, error) {
-	found, err := p.read(lock)
-	if found || err != nil || p.name != p.id() {
-		return found, err
-	}
-	p.name += purgingSuffix
-	return p.read(lock)
 }
 
 // makerUID is whose command the part is from, by the name of its folder.
@@ -122,25 +123,21 @@ func (p *part) renamedFreeStores() (stores []string) {
 // join makes one operation of parts that are open.
 func (s *Search) join(parts []*part) *Operation {
 	op := &Operation{search: s, parts: parts, replaced: map[text.Name][]Identity{}}
-	id := parts[0].id()
+	id := parts[0].id
 	for _, p := range parts {
 		if op.Version == 0 {
 			op.Header = p.content.Header
 		}
-		op.Purging, op.undoing = op.Purging || p.name != id, op.undoing || p.content.undoing
+		op.Purging, op.undoing = op.Purging || p.purging, op.undoing || p.content.undoing
 		op.all = append(op.all, p.content.items...)
 	}
-	switch st, _ := fsys.Fstat(parts[0].dir); {
+	switch touched := parts[0].content.touched; {
 	case op.Version != 0:
 	case len(op.all)+op.lostSteps() == 0:
 		// Left by a command that was killed before its first step, or one that is at it now.
-		op.Time, op.Expires = st.Mtime, st.Mtime.Add(time.Hour)
+		op.Time, op.Expires = touched, touched.Add(time.Hour)
 	default:
-		made, err := time.Parse("060102-150405", idTime(id))
-		if err != nil {
-			made = st.Mtime
-		}
-		op.Header = Header{Version: formatVersion, Time: made, Argv: []text.Name{}}
+		op.Header = Header{Version: headerVersion, Time: cmp.Or(idTime(id), touched), Argv: []text.Name{}}
 	}
 	op.ID, op.UID = id, parts[0].uid
 	op.PutBack = parts[0].content.origin != nil && !parts[0].hasOriginalInodes()
@@ -188,7 +185,7 @@ func (op *Operation) findMissing() {
 		if ending := p.content.ending; p.content.listsItems() {
 			op.Missing = lacking(op.Missing, ending.Others)
 			for _, path := range lacking(nil, ending.FreeOthers) {
-				if named := []text.Name{text.Name(path)}; isAbsent(path + "/" + p.ownerName() + "/" + op.ID) {
+				if named := []text.Name{text.Name(path)}; p.isAbsentFrom(path) {
 					op.MissingFree = lacking(op.MissingFree, named)
 				} else {
 					op.Missing = lacking(op.Missing, named)
@@ -198,6 +195,30 @@ func (op *Operation) findMissing() {
 			op.Missing = lacking(op.Missing, away)
 		}
 	}
+	op.findMissingBins()
+}
+
+// findMissingBins notes the parts that no record names: those in the same store, and for a colleague all.
+func (op *Operation) findMissingBins() {
+	for _, p := range op.parts {
+		ending := p.content.ending
+		switch {
+		case ending == nil || ending.Parts <= len(op.parts):
+		case op.IsColleagues():
+			op.Withheld = true
+		case len(op.Missing)+len(op.MissingFree) == 0:
+			op.Missing = []string{p.store}
+		}
+	}
+}
+
+// isAbsentFrom reports whether another store, in which no part of the operation could be read, has none.
+func (p *part) isAbsentFrom(path string) bool {
+	if p.binName() == "" {
+		return isAbsent(path + "/" + p.ownerName() + "/" + p.id)
+	}
+	owner := path + "/" + ownerPrefix + p.ownerName()
+	return isAbsent(owner) || fsys.Access(unix.AT_FDCWD, owner, unix.R_OK|unix.X_OK) == nil
 }
 
 // missingPeers serves a record that does not list its other parts. A peer may have
@@ -232,6 +253,7 @@ func (op *Operation) locked() (*Operation, error) {
 	}
 	// The command may have added parts while it was waited for.
 	fresh.close()
+	op.search.owners = nil
 	if ops, _ := op.search.assemble(fresh.parts, false); len(ops) > 0 && !ops[0].Copy {
 		return ops[0].relock()
 	}
@@ -243,7 +265,7 @@ func (op *Operation) relock() (*Operation, error) {
 	// Every command takes the locks in the same order.
 	for _, known := range slices.SortedFunc(slices.Values(op.parts), func(a, b *part) int { return cmp.Compare(a.identityKey(), b.identityKey()) }) {
 		p := known.unopened()
-		found, err := p.readEitherName(true)
+		found, err := p.read(true)
 		if found {
 			parts = append(parts, p)
 			continue
@@ -260,97 +282,4 @@ func (op *Operation) relock() (*Operation, error) {
 	fresh := op.search.join(parts)
 	fresh.Copy, fresh.Redundant = op.Copy, op.Redundant
 	return fresh, nil
-}
-
-// idTime returns the part of an id that sorts by time.
-func idTime(id string) string { return id[:max(0, strings.LastIndexByte(id, '-'))] }
-
-var (
-	errOriginLost = errors.New("its trash has been moved, and the folder that it came from cannot be found")
-	errNotInACopy = errors.New("it was not copied with this trash")
-)
-
-// relocate corrects the paths that climb out of the store's folder. Such a path is right
-// from where the store is if all has moved together, as on a host that mounts the share
-// elsewhere. If only the store's tree has moved, it is right from where the store was.
-func (s *Search) relocate(p *part) {
-	if s.isAtOrigin(p) {
-		return
-	}
-	found := map[string]string{}
-	for _, it := range p.content.items {
-		dir, name := fsys.Split(it.stored)
-		switch {
-		case it.pathError != nil:
-		case p.isCopy && !fsys.Within(string(it.Path), p.base()):
-			it.pathError = errNotInACopy
-		case leavesBase(it.stored):
-			if _, known := found[dir]; !known {
-				found[dir] = p.findFolder(it)
-			}
-			if found[dir] == "" {
-				it.pathError = errOriginLost
-			} else {
-				it.Path = text.Name(fsys.Join(found[dir], name))
-			}
-		}
-		if p.isCopy && it.To != "" && !fsys.Within(string(it.To), p.base()) {
-			it.pathError = errNotInACopy
-		} else if leavesBase(it.storedTo) && !it.Was.isAt(string(it.To)) {
-			former := p.formerPaths(it.storedTo)
-			if i := slices.IndexFunc(former, it.Was.isAt); i >= 0 {
-				it.To = text.Name(former[i])
-			}
-		}
-	}
-}
-
-func leavesBase(stored string) bool { return stored == ".." || strings.HasPrefix(stored, "../") }
-
-// findFolder returns where the folder that held the item is or belongs, or "" if that is unknown.
-func (p *part) findFolder(it *Item) string {
-	stored := filepath.Dir(it.stored)
-	here, former := p.absolute(stored), p.formerPaths(stored)
-	candidates := append([]string{here}, former...)
-	if i := slices.IndexFunc(candidates, it.Parent.isAt); i >= 0 {
-		return candidates[i]
-	}
-	// The folder is gone or has been made again, so the nearest one above it tells.
-	for levels := "."; ; levels += "/.." {
-		if was, known := p.content.folders[stored]; known {
-			if i := slices.IndexFunc(candidates, func(path string) bool { return was.isAt(filepath.Join(path, levels)) }); i >= 0 {
-				return candidates[i]
-			}
-		}
-		if isTop(stored) {
-			break
-		}
-		stored = filepath.Dir(stored)
-	}
-	if slices.Contains(former, here) || fsys.Exists(here) {
-		return here
-	}
-	return ""
-}
-
-// formerPaths returns what a stored path may have meant when it was written. A record that does
-// not say where its store was leaves a guess for each folder above the command's first operands.
-func (p *part) formerPaths(stored string) (paths []string) {
-	if p.content.origin != nil {
-		base, _ := fsys.Split(string(p.content.origin.Store))
-		return []string{filepath.Join("/", base, stored)}
-	}
-	const operands = 8
-	cwd := filepath.Join("/", string(p.content.Cwd))
-	starts := []string{cwd}
-	for _, arg := range text.Strings(p.content.Argv[:min(len(p.content.Argv), operands)]) {
-		if !filepath.IsAbs(arg) {
-			arg = filepath.Join(cwd, arg)
-		}
-		starts = append(starts, filepath.Clean(arg))
-	}
-	for _, dir := range store.WithAncestors(starts) {
-		paths = append(paths, filepath.Join(dir, filepath.Join("/", stored)))
-	}
-	return paths
 }

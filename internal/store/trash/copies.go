@@ -48,11 +48,11 @@ func (s *Search) separateCopies(parts []*part, thorough bool) (originals []*part
 func (p *part) identityKey() string {
 	switch {
 	case p.content.origin != nil:
-		return string(p.content.origin.Store)
+		return string(p.content.origin.Store) + "/" + p.binName()
 	case len(p.content.items) > 0:
 		return strconv.Itoa(slices.MinFunc(p.content.items, byNumber).N)
 	}
-	return p.store
+	return p.store + "/" + p.binName()
 }
 
 // originalityScore is highest for the part that is most likely the original. A copy has other
@@ -79,7 +79,7 @@ func (p *part) hasOriginalInodes() bool {
 		return err == nil && p.content.origin.Folder.matches(st)
 	}
 	for _, it := range p.content.items {
-		if st, err := fsys.LstatAt(p.files, strconv.Itoa(it.N)); err == nil {
+		if st, err := fsys.LstatAt(p.files, p.heldName(it.N)); err == nil {
 			// A copy made of hard links shares its files with the original, but not its folders.
 			unshared := st.IsDir() || st.Nlink == 1
 			return it.Was.matches(st) && (unshared || p.leadsToOriginalFolders())
@@ -119,7 +119,7 @@ func (s *Search) hasEnded(p *part, thorough bool) bool {
 	}
 	same := p.hasOriginalInodes()
 	looksMoved := same && !p.readOnly
-	return (thorough || !looksMoved) && s.history().hasEnded(p.id(), p.makerUID(), same)
+	return (thorough || !looksMoved) && s.history().hasEnded(p.id, p.makerUID(), same)
 }
 
 // A history is what the log tells about operations and moves. It is read only when a store or

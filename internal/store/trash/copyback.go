@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
@@ -31,10 +30,7 @@ func (r *restorer) copyBack(it *Item, fromFD int, from string, toFD int, to stri
 	}
 	// What comes to To next, such as the file that this move replaced, is not the copy.
 	it.Settled = true
-	if len(r.op.replaced[it.To]) > 0 {
-		return it.part.writeItems(r.folders, it)
-	}
-	return it.part.write(it.part.encodeItems(r.folders, it))
+	return it.part.amendItems(len(r.op.replaced[it.To]) > 0, it)
 }
 
 func scratchName(id string, it *Item) string {
@@ -121,7 +117,8 @@ func (op *Operation) updateOlderMoves(ctx context.Context) {
 		return
 	}
 	for _, older := range slices.Backward(op.search.All(ctx)) {
-		if older.Copy || older.ID == op.ID || older.Time.After(op.Time) {
+		isOlder := older.ID != op.ID && !older.Time.After(op.Time)
+		if older.Copy || older.IsColleagues() || !isOlder {
 			continue
 		}
 		renewed := map[int]Identity{}
@@ -183,6 +180,6 @@ func (op *Operation) updateIdentities(files map[int]Identity) {
 		changed[it.part] = append(changed[it.part], it)
 	}
 	for p, items := range changed {
-		_ = p.retryAsOwner(func() error { return p.writeItems(store.StatCache{}, items...) })
+		_ = p.retryAsOwner(func() error { return p.amendItems(true, items...) })
 	}
 }

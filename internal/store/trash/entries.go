@@ -2,9 +2,7 @@ package trash
 
 import (
 	"context"
-	"iter"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -126,17 +124,3 @@ func (e Entry) Walk(ctx context.Context, visit func(Entry) (enter bool)) error {
 	}
 	return failure
 }
-
-// NewestFirst yields what All returns, from the other end. It reads no further than it is asked to.
-func (s *Search) NewestFirst(ctx context.Context) iter.Seq[*Operation] {
-	return func(yield func(*Operation) bool) {
-		for _, op := range slices.Backward(s.All(ctx)) {
-			if !yield(op) {
-				return
-			}
-		}
-	}
-}
-
-// ClosedOwners returns the accounts that have operations in the stores last searched which the caller may not see.
-func (s *Search) ClosedOwners() []uint32 { return slices.Sorted(slices.Values(s.closedOwners)) }

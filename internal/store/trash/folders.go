@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/access"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
@@ -101,6 +102,9 @@ const errWider nameConflict = "something else has this name now: a folder that m
 
 // restrictFolder is applyAccess that tells the person when it closes a folder that is in use.
 func (r *restorer) restrictFolder(present int, path string, was folderAccess, empty bool) error {
+	if r.op.IsColleagues() {
+		return r.checkSharedFolder(present, path, was)
+	}
 	before, _ := fsys.Fstat(present)
 	err := applyAccess(r.uid(), present, was, empty)
 	if after, _ := fsys.Fstat(present); !empty && after.Mode != before.Mode {
@@ -191,11 +195,8 @@ func isTop(stored string) bool {
 }
 
 // folderNotes describes the folders above the items that the record does not know yet.
-func (p *part) folderNotes(placer store.Placer, items []*Item) (notes []note) {
+func (p *part) folderNotes(placer store.Placer, known folderCache, items []*Item) (notes []note) {
 	folders := placer.Folders
-	if p.noted == nil {
-		p.noted = map[string]bool{}
-	}
 	for _, it := range items {
 		dir, _ := fsys.Split(string(it.Path))
 		if p.noted[dir] {
@@ -203,9 +204,12 @@ func (p *part) folderNotes(placer store.Placer, items []*Item) (notes []note) {
 		}
 		tree := placer.TreeBeside(p.store, dir)
 		for stored := filepath.Dir(string(p.relative(folders, string(it.Path)))); stored != "." && !p.noted[dir]; stored = filepath.Dir(stored) {
-			access := folderAccess{Identity: identify(folders.Stat(dir)), ACL: fsys.ACLOf(dir), Tree: dir == tree}
-			access.Size, access.Mtime, p.noted[dir] = 0, 0, true
-			notes = append(notes, note{Folder: text.Name(stored), Access: &access})
+			was := folderAccess{Identity: identify(folders.Stat(dir)), Tree: dir == tree}
+			if acl := known.acl(dir); access.NamesAnyone(acl) {
+				was.ACL = acl
+			}
+			was.Size, was.Mtime, p.noted[dir] = 0, 0, true
+			notes = append(notes, note{Folder: text.Name(stored), Access: &was})
 			if dir, _ = fsys.Split(dir); isTop(stored) {
 				break
 			}
@@ -275,7 +279,10 @@ func (r *restorer) effectiveAccess(chain []ancestor) Identity {
 // as they were, and closes one that has been made again to anyone whom it would let in.
 func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, error) {
 	if r.opened[dir] {
-		return fsys.OpenPhysical(dir)
+		return r.openIfAuthorCouldWrite(dir)
+	}
+	if err := r.checkAuthorCouldReach(dir); err != nil {
+		return -1, err
 	}
 	chain := it.ancestors(dir, inner)
 	if i := slices.IndexFunc(chain, func(w ancestor) bool { return w.wouldShutOutOwner(r.uid()) }); i >= 0 {
@@ -299,15 +306,15 @@ func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, erro
 	if err != nil {
 		return -1, err
 	}
+	fsys.Close(fd)
 	if goneTree >= 0 {
 		r.Notes = append(r.Notes, text.Quote(chain[goneTree].path)+" had been moved away or deleted, so it was made again to hold these files")
 	}
 	if err := r.closeRemade(it.part.base(), chain); err != nil {
-		fsys.Close(fd)
 		return -1, err
 	}
 	r.opened[dir] = true
-	return fd, nil
+	return r.openIfAuthorCouldWrite(dir)
 }
 
 // cannotRemake names the outermost missing folder on the way to dir, and whose rights do not suffice: root restores with the owner's.

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/rmguard/rmguard/internal/effect"
-	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/sys/walk"
@@ -97,12 +96,13 @@ func (h *heldFile) deduct(it *Item, size effect.Amount) {
 
 // update records the item's new state.
 func (it *Item) update() {
+	// Absence alone does not show that a hidden file or a damaged item has been dealt with. Otherwise the line only informs.
+	isNeeded := it.Settled && (it.KeptInPlace || it.pathError != nil)
 	switch {
-	case it.Settled && (it.KeptInPlace || it.pathError != nil):
-		// Absence alone does not show that a hidden file or a damaged item has been dealt with.
-		_ = it.part.writeItems(store.StatCache{}, it)
-	case it.stored != "":
-		_ = it.part.write(it.part.encodeItems(store.StatCache{}, it)) // it only informs
+	case it.part.isColleagues():
+		it.noteTaken()
+	case isNeeded || it.stored != "":
+		_ = it.part.amendItems(isNeeded, it)
 	}
 }
 

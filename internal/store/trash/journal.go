@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"strconv"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -35,25 +33,30 @@ type Journal struct {
 	// walledOff holds the trees that no rename can leave, although they are no mounts.
 	walledOff map[string]bool
 	outOfRoom bool
+	// storeLocks holds the stores that a step has locked, open.
+	storeLocks map[string]*storeLock
 
+	plan    *effect.Plan
+	folders folderCache
 	guarded func() []string // the stores for the expected protected files
 }
 
 // A source is what decides an item's part.
 type source struct {
-	dir  string
-	free bool
+	dir, to string
+	free    bool
 }
 
 // Begin starts an operation. Nothing is written until Declare.
 func Begin(c *account.Caller, h Header) *Journal {
-	h.Version = formatVersion
-	return &Journal{caller: c, header: h, failed: map[string]bool{}, walledOff: map[string]bool{}}
+	h.Version = headerVersion
+	return &Journal{caller: c, header: h, failed: map[string]bool{}, walledOff: map[string]bool{}, storeLocks: map[string]*storeLock{}}
 }
 
 // Expect says which effects the next steps carry out, and so under which rules they are kept.
 func (j *Journal) Expect(p *effect.Plan) {
 	j.placer, j.byDir = store.NewPlacer(j.caller, p), map[source]*part{}
+	j.plan, j.folders = p, folderCache{j.placer.Folders, map[string]fsys.ACL{}, j.caller.ActingUID()}
 	j.guarded = sync.OnceValue(j.placer.Stores)
 }
 
@@ -82,15 +85,13 @@ func (j *Journal) Declare(items ...*Item) error {
 					return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(cause))
 				}
 			}
-			it.part.proveGroups(j.placer.Folders, it)
 			groups[it.part] = append(groups[it.part], it)
 		}
 		items = nil
 		for p, group := range groups {
-			lines := append(encode(p.folderNotes(j.placer, group)...), p.encodeItems(j.placer.Folders, group...)...)
-			if err := p.writeDurably(lines); err != nil {
+			if err := j.record(p, group); err != nil {
 				cause = err
-				j.fail(p.store, err)
+				j.giveUp(p, err)
 				for _, it := range group {
 					it.part, items = nil, append(items, it)
 				}
@@ -100,10 +101,77 @@ func (j *Journal) Declare(items ...*Item) error {
 	return nil
 }
 
+// record writes items to their part, after the header if they are its first.
+func (j *Journal) record(p *part, items []*Item) error {
+	// A lone rename is either done or not, whenever an undo or a purge looks. On NFS a lock would double its cost.
+	isLone := len(j.plan.Effects) == 1 && len(j.items) == 1 && slices.Contains([]Kind{Removed, Moved}, items[0].Kind)
+	if !isLone && !p.isLocked {
+		p.isLocked = p.lockOperation() == nil
+	}
+	var lines []byte
+	isFirst, shown := !p.isStarted, j.header
+	if isFirst {
+		shown = j.headerFor(p)
+		lines, p.isStarted = encode(shown), true
+	}
+	lines = slices.Concat(lines, encode(p.folderNotes(j.placer, j.folders, items)...), p.encodeItems(j.placer.Folders, items...))
+	if err := p.write(lines, true); err != nil {
+		return err
+	}
+	if shown.Cwd != j.header.Cwd || len(shown.Argv) != len(j.header.Argv) {
+		p.writePrivately(note{Header: &j.header})
+	}
+	// The rename of a lone removal shows by itself whether the bin is still there.
+	shownByStep := isLone && items[0].Holds()
+	if isFirst && !shownByStep && p.hasLostBin() {
+		return unix.ENOENT
+	}
+	return nil
+}
+
+// headerFor returns as much of the header as the part's audience may see.
+func (j *Journal) headerFor(p *part) Header {
+	seen := map[string]bool{}
+	isVisible := func(path string) bool {
+		dir, _ := fsys.Split(path)
+		if _, known := seen[dir]; !known {
+			seen[dir] = path == "" || fsys.Within(p.store, path) || p.audience.includesOnly(j.folders.gatesTo(dir, p.store))
+		}
+		return seen[dir]
+	}
+	h := j.header
+	if slices.ContainsFunc(j.plan.Effects, func(e effect.Effect) bool { return !isVisible(e.Path) || !isVisible(e.To) }) {
+		h.Argv = h.Argv[:min(len(h.Argv), 1)]
+	}
+	if !isVisible(string(h.Cwd)) {
+		h.Cwd = ""
+	}
+	return h
+}
+
+// maxTries is how often a command starts again in a store when others remove its empty folders between two of its steps.
+const maxTries = 6
+
+// giveUp stops using a part that could not be written. If only its bin is gone, the store can take another.
+func (j *Journal) giveUp(p *part, err error) {
+	p.isAbandoned = true
+	abandoned := 0
+	for _, other := range j.parts {
+		if other.isAbandoned {
+			abandoned++
+		}
+	}
+	if !isGone(err) || abandoned >= maxTries {
+		j.fail(p.store, err)
+	}
+}
+
+func (j *Journal) canUse(p *part) bool { return !p.isAbandoned && !j.failed[p.store] }
+
 // fail notes that a store cannot be written.
 func (j *Journal) fail(path string, err error) {
 	j.failed[path] = true
-	j.outOfRoom = j.outOfRoom || errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT)
+	j.outOfRoom = j.outOfRoom || isOutOfRoom(err)
 }
 
 // RanOutOfRoom reports whether a store could not be written for lack of space or quota.
@@ -121,24 +189,21 @@ func (j *Journal) HeldBytes() (total int64) {
 
 // partFor returns the open part that records it, or nil and a cause.
 func (j *Journal) partFor(it *Item, cause *error) *part {
-	dir, _ := fsys.Split(string(it.Path))
-	if it.To != "" && len(j.placer.HitsFor(dir)) == 0 {
-		// A free file that moves leaves nothing behind, so its record goes with the others.
-		if i := slices.IndexFunc(j.parts, func(p *part) bool { return !j.failed[p.store] }); i >= 0 {
-			return j.parts[i]
-		}
-		dir, _ = fsys.Split(string(it.To))
+	from := source{free: it.Free}
+	from.dir, _ = fsys.Split(string(it.Path))
+	if it.To != "" {
+		from.to, _ = fsys.Split(string(it.To))
 	}
-	from := source{dir, it.Free}
-	if p := j.byDir[from]; p != nil && !j.failed[p.store] {
+	if p := j.byDir[from]; p != nil && j.canUse(p) {
 		return p
 	}
+	dir := from.dir
 	try := func(stores []string) *part {
 		for _, path := range stores {
 			if len(j.walledOff) > 0 && j.walledOff[j.placer.TreeBeside(path, dir)] {
 				continue
 			}
-			p, err := j.open(path)
+			p, err := j.open(path, from)
 			if p != nil {
 				j.byDir[from] = p
 				return p
@@ -147,6 +212,15 @@ func (j *Journal) partFor(it *Item, cause *error) *part {
 			}
 		}
 		return nil
+	}
+	if it.To != "" && len(j.placer.HitsFor(dir)) == 0 {
+		// A free file that moves leaves nothing behind, so its record goes with the others.
+		if i := slices.IndexFunc(j.parts, j.canUse); i >= 0 {
+			if p := try([]string{j.parts[i].store}); p != nil {
+				return p
+			}
+		}
+		dir = from.to
 	}
 	if it.Free || len(j.parts) >= mostParts() {
 		if p := try(j.storesOnMount(dir)); p != nil {
@@ -183,20 +257,30 @@ func mostParts() int {
 	return int(min(limit.Cur, 1<<20)) / 10
 }
 
-// open returns the operation's part in a store, which it makes if need be. It
-// returns neither a part nor an error for a store that has failed before.
-func (j *Journal) open(path string) (*part, error) {
+// open returns the operation's part in a store for the entries of a folder, which it makes if
+// need be. It returns neither a part nor an error for a store that has failed before.
+func (j *Journal) open(path string, from source) (*part, error) {
 	if j.failed[path] {
 		return nil, nil
 	}
-	if i := slices.IndexFunc(j.parts, func(p *part) bool { return p.store == path }); i >= 0 {
+	people := privateAudience()
+	if !store.IsFallback(j.caller, path) {
+		people = j.folders.audienceOf(from.dir, from.to, path)
+	}
+	find := func() int {
+		return slices.IndexFunc(j.parts, func(p *part) bool { return p.store == path && j.canUse(p) && p.audience.equal(people) })
+	}
+	i := find()
+	if i < 0 && len(j.parts) >= mostParts() {
+		people = privateAudience()
+		i = find()
+	}
+	if i >= 0 {
 		return j.parts[i], nil
 	}
-	p := &part{caller: j.caller, store: path, uid: j.caller.ActingUID(), name: j.header.ID}
-	err := j.create(p)
-	// Another command may remove the empty store between two of our steps.
-	for tries := 0; errors.Is(err, unix.ENOENT) && tries < 5; tries++ {
-		err = j.create(p)
+	p, err := j.create(path, people, from)
+	for tries := 1; isGone(err) && tries < maxTries; tries++ {
+		p, err = j.create(path, people, from)
 	}
 	if err != nil {
 		j.fail(path, err)
@@ -212,94 +296,34 @@ func (j *Journal) open(path string) (*part, error) {
 
 // link makes two parts name each other. A part that is not named is still found by its id.
 func (j *Journal) link(first, p *part) {
-	_ = first.write(encode(note{Peer: first.relative(j.placer.Folders, p.store)}))
-	_ = p.write(encode(note{Peer: p.relative(j.placer.Folders, first.store)}))
+	if first.store != p.store {
+		first.writePrivately(note{Peer: first.relative(j.placer.Folders, p.store)})
+		p.writePrivately(note{Peer: p.relative(j.placer.Folders, first.store)})
+	}
 }
 
-func (j *Journal) create(p *part) error {
-	if err := makeBase(p); err != nil {
-		return err
+func (j *Journal) create(path string, people audience, from source) (*part, error) {
+	p := (&part{caller: j.caller, store: path, uid: j.caller.ActingUID(), id: j.header.ID}).unopened()
+	p.draft = &draft{audience: people, noted: map[string]bool{}}
+	if err := p.joinBin(j.header.Expires.Sub(j.header.Time), func() []uint32 { return j.groupsByNeed(from.dir) }); err != nil {
+		p.withdraw()
+		return nil, err
 	}
-	err := p.create()
-	var st fsys.Stat
-	if err == nil {
-		st, err = fsys.Fstat(p.dir)
-	}
-	if err == nil {
-		err = p.write(append(encode(j.header), encode(note{Origin: &origin{text.Name(p.store), identify(st).withoutAttributes()}})...))
-	}
-	if err != nil {
-		_ = p.discard()
-		p.close()
-	}
-	return err
+	return p, nil
 }
 
-// makeBase makes the state folder, or a rule's trash folder, if that is what holds the store.
-func makeBase(p *part) error {
-	if state, _ := p.caller.StatePath(); state == p.base() {
-		_, err := p.caller.MakeStateDir()
-		return err
-	}
-	return makeLikeParent(p.caller.ActingUID(), p.base())
-}
-
-// Close ends the operation, and returns the stores that hold some of it.
-func (j *Journal) Close() (stores []string) {
-	// Without these last lines undo looks at the disk, and restores the same files.
-	changed, counts, protects := map[*part][]*Item{}, map[*part]int{}, map[*part]bool{}
-	written := &Operation{Header: j.header}
-	for _, it := range j.items {
-		// An NFS server may have made a rename whose answer was an error.
-		mayBeHeld := it.Holds() && it.part != nil
-		tookEffect := it.taken || (mayBeHeld && written.isHeld(it))
-		it.Settled = !tookEffect
-		if it.Settled || it.KeptInPlace || it.Kind == Copied {
-			changed[it.part] = append(changed[it.part], it)
-		}
-		counts[it.part]++
-		protects[it.part] = protects[it.part] || !it.Free || it.To != ""
-	}
-	used := slices.DeleteFunc(slices.Clone(j.parts), func(p *part) bool { return p.steps == 0 })
-	// One part names all the others, and they name it.
-	var hub *part
-	if len(used) > 0 {
-		hub = used[max(0, slices.IndexFunc(used, func(p *part) bool { return protects[p] }))]
-	}
-	endings := map[*part]*note{}
-	name := func(in, other *part) {
-		if ending := endings[in]; protects[other] {
-			ending.Others = append(ending.Others, text.Name(other.store))
+// groupsByNeed returns the caller's groups, first those of the folders on the way to dir.
+func (j *Journal) groupsByNeed(dir string) []uint32 {
+	var needed, others []uint32
+	way := store.WithAncestors([]string{dir})
+	for _, gid := range slices.Compact(slices.Sorted(slices.Values(append([]uint32{j.caller.EGID}, j.caller.Groups...)))) {
+		if slices.ContainsFunc(way, func(path string) bool { return j.placer.Folders.Stat(path).GID == gid }) {
+			needed = append(needed, gid)
 		} else {
-			ending.FreeOthers = append(ending.FreeOthers, text.Name(other.store))
+			others = append(others, gid)
 		}
 	}
-	for _, p := range used {
-		endings[p] = &note{Event: eventFinished, Items: counts[p]}
-	}
-	for _, p := range used {
-		if p == hub {
-			continue
-		}
-		name(hub, p)
-		name(p, hub)
-		if hub != j.parts[0] {
-			j.link(hub, p)
-		}
-	}
-	for _, p := range j.parts {
-		if p.steps == 0 {
-			_ = p.discard()
-		} else {
-			if len(changed[p]) > 0 {
-				_ = p.writeItems(j.placer.Folders, changed[p]...)
-			}
-			_ = p.write(encode(*endings[p]))
-			stores = append(stores, p.store)
-		}
-		p.close()
-	}
-	return stores
+	return append(needed, others...)
 }
 
 // indexMoves notes where the stores that items take along are going. No rule may point
@@ -322,133 +346,4 @@ func (j *Journal) indexMoves(items []*Item) {
 			follow(string(it.To), string(it.Path))
 		}
 	}
-}
-
-// Put renames the entry name of dirFD, which it describes, into the trash, or failing that to a hidden name in its own folder.
-func (j *Journal) Put(it *Item, dirFD int, name string) error {
-	if it.Kind == Removed && !it.Was.IsDir() {
-		// Otherwise a third file could take the name while an mv is about to replace this one.
-		defer it.part.lockStore(unix.LOCK_SH)()
-	}
-	err := j.transfer(it, func() error { return fsys.Rename(dirFD, name, it.part.files, strconv.Itoa(it.N)) })
-	if err != nil {
-		// A rename within one folder needs no room, no second mount and no right to the entry itself.
-		err = fsys.Rename(dirFD, name, dirFD, keptName(j.header.ID, it))
-		it.KeptInPlace = err == nil
-	}
-	if err == nil {
-		j.Done(it)
-		return nil
-	}
-	switch errno, _ := errors.AsType[unix.Errno](err); errno {
-	case unix.ENOENT, unix.EACCES, unix.EPERM, unix.EROFS, unix.EBUSY:
-		return err // as unlink would have failed
-	}
-	return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(err))
-}
-
-// transfer runs a rename or a link into the item's part. A quota on a tree, such as an XFS project or a
-// filer's qtree, fails those that leave it as another mount would. The item then goes to a store inside.
-func (j *Journal) transfer(it *Item, do func() error) error {
-	err := do()
-	if !errors.Is(err, unix.EXDEV) {
-		return err
-	}
-	dir, _ := fsys.Split(string(it.Path))
-	beside := it.part
-	tree := j.placer.TreeBeside(beside.store, dir)
-	if tree == "" {
-		return err
-	}
-	j.walledOff[tree], it.part = true, nil
-	clear(j.byDir)
-	if j.Declare(it) != nil {
-		it.part = beside
-		return err
-	}
-	abandoned := *it
-	abandoned.Settled = true
-	_ = beside.write(beside.encodeItems(j.placer.Folders, &abandoned)) // the disk says the same
-	return do()
-}
-
-// LockName keeps other commands that use the item's store from replacing or removing a file
-// until done is called. What one of them put there after Preserve would be lost.
-func (j *Journal) LockName(it *Item) (done func()) { return it.part.lockStore(unix.LOCK_EX) }
-
-func (p *part) lockStore(how int) (unlock func()) {
-	if p.storeLock == nil {
-		fd, err := store.Open(p.store)
-		if err != nil {
-			return func() {}
-		}
-		p.storeLock = os.NewFile(uintptr(fd), p.store)
-	}
-	// A colleague who holds the lock for ever must not stop all work.
-	if !p.lockIsStuck && !awaitLock(p.storeLock, how) {
-		p.lockIsStuck = true
-	}
-	return func() { _ = unix.Flock(int(p.storeLock.Fd()), unix.LOCK_UN) }
-}
-
-// Preserve makes sure that the file at path survives being replaced. If it can, it
-// gives the file a second name in the trash, and the file stays. Otherwise it takes it away.
-func (j *Journal) Preserve(it *Item, path string) (stays bool, err error) {
-	err = inFolder(path, func(dirFD int, name string) error {
-		link := func() error { return unix.Linkat(dirFD, name, it.part.files, strconv.Itoa(it.N), 0) }
-		if stays = j.transfer(it, link) == nil; !stays {
-			return j.Put(it, dirFD, name)
-		}
-		j.Done(it)
-		return nil
-	})
-	return stays, err
-}
-
-// Release reverses Preserve if the name is free or still the file's. Otherwise the file stays restorable.
-func (j *Journal) Release(it *Item, path string) {
-	err := inFolder(path, func(dirFD int, name string) error {
-		fd, held, err := locate(j.header.ID, it, dirFD)
-		if err != nil {
-			return err
-		}
-		return renameBack(fd, held, dirFD, name)
-	})
-	if err == nil {
-		it.KeptInPlace, it.taken = false, false
-		it.part.steps--
-	}
-}
-
-func inFolder(path string, do func(dirFD int, name string) error) error {
-	dir, name := fsys.Split(path)
-	fd, err := fsys.OpenPath(dir)
-	if err != nil {
-		return err
-	}
-	defer fsys.Close(fd)
-	return do(fd, name)
-}
-
-// Done notes that a step has been taken. Put and Preserve do so themselves.
-func (j *Journal) Done(it *Item) {
-	it.taken = true
-	it.part.steps++
-}
-
-// HasStoreIn reports whether one of the operation's stores lies beneath dir.
-func (j *Journal) HasStoreIn(dir string) bool {
-	return slices.ContainsFunc(j.parts, func(p *part) bool { return fsys.Within(p.store, dir) })
-}
-
-// NoteCopy notes the outcome of a move across file systems, and reports whether anything got there.
-func (j *Journal) NoteCopy(it *Item) bool {
-	st, err := fsys.Lstat(string(it.To))
-	if err == nil && isAbsent(string(it.Path)) {
-		it.Copy = identify(st)
-	}
-	if !fsys.IsMissing(err) {
-		j.Done(it)
-	}
-	return it.taken
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -32,6 +31,8 @@ type Operation struct {
 	// Missing lists the stores that hold more of the operation and are out of reach.
 	// MissingFree lists instead those that held only unprotected files and are gone.
 	Missing, MissingFree []string
+	// Withheld is set if more of a colleague's operation is closed to the caller.
+	Withheld bool
 	// Trees lists where the trees are now that its stores lie beside.
 	Trees []string
 
@@ -97,7 +98,9 @@ func (op *Operation) IsDue(now time.Time) bool {
 // Stores returns the stores that hold the operation.
 func (op *Operation) Stores() (stores []string) {
 	for _, p := range op.parts {
-		stores = append(stores, p.store)
+		if !slices.Contains(stores, p.store) {
+			stores = append(stores, p.store)
+		}
 	}
 	return stores
 }
@@ -154,7 +157,7 @@ func (op *Operation) Location(it *Item) string {
 	if !it.Holds() {
 		return string(it.To)
 	}
-	path := it.part.path() + "/" + filesName + "/" + strconv.Itoa(it.N)
+	path := it.part.heldPath(it.N)
 	if _, err := fsys.Lstat(path); errors.Is(err, unix.ENOENT) || (err != nil && it.KeptInPlace) {
 		return op.keptPath(it)
 	}
@@ -184,10 +187,10 @@ func (op *Operation) isPending(it *Item) bool {
 		return false
 	case it.Holds():
 		// A hidden file that is missing may have gone elsewhere with its folder.
-		hiddenProtected := it.KeptInPlace && !it.Free
+		hiddenProtected := it.KeptInPlace && !it.Free && !it.takenBack
 		return op.isHeld(it) || (hiddenProtected && !it.Was.isAt(string(it.Path)))
 	case it.Kind == Folder:
-		return isAbsent(string(it.Path))
+		return isAbsent(string(it.Path)) && !it.takenBack
 	case it.Kind == Copied:
 		return (!isAbsent(string(it.To)) && !op.isReplaced(string(it.To))) || isAbsent(string(it.Path))
 	}
@@ -196,12 +199,13 @@ func (op *Operation) isPending(it *Item) bool {
 		return true
 	}
 	stillThere := err == nil && it.movedTo(st)
-	return stillThere || (it.Kind == Moved && isAbsent(string(it.Path)))
+	lost := it.Kind == Moved && !it.takenBack && isAbsent(string(it.Path))
+	return stillThere || lost
 }
 
 // isHeld reports whether the item's file is in the trash or hidden in its folder, or cannot be seen.
 func (op *Operation) isHeld(it *Item) bool {
-	_, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N))
+	_, err := fsys.LstatAt(it.part.files, it.part.heldName(it.N))
 	return (it.part.files >= 0 && !errors.Is(err, unix.ENOENT)) || !isAbsent(op.keptPath(it))
 }
 
@@ -213,7 +217,8 @@ func (op *Operation) vanished() (items []*Item) {
 	}
 	for _, it := range op.all {
 		shouldBeHeld := it.part.content.listsItems() && it.Holds() && !it.Settled
-		if shouldBeHeld && !op.isPending(it) && !it.Was.isAt(string(it.Path)) {
+		isBack := it.takenBack || it.Was.isAt(string(it.Path))
+		if shouldBeHeld && !isBack && !op.isPending(it) {
 			items = append(items, it)
 		}
 	}
@@ -252,18 +257,21 @@ func (op *Operation) IsClosed() bool {
 	return len(op.Items) == 0 && (op.Version == 0 || slices.ContainsFunc(op.parts, func(p *part) bool { return p.content.closed }))
 }
 
-// discard removes the operation's folders, which must hold no files.
+// discard removes the operation's parts, which must hold no files. A colleague's stay until they are due.
 func (op *Operation) discard() error {
+	if op.IsColleagues() {
+		return nil
+	}
 	failures := op.clearLeftovers(context.Background(), new(atomic.Int64))
-	// The next loop gives up each lock before its part is gone, and may be cut short by a crash.
+	// The next loop may be cut short by a crash, and the parts that stay must not miss the others.
 	_ = op.parts[0].asOwner(func() error {
-		for _, p := range op.parts {
-			_ = p.write(encode(note{Event: eventClosed}))
+		for _, p := range op.parts[1:] {
+			_ = p.layout.amend(p, encode(note{Event: eventClosed}), false)
 		}
 		return nil
 	})
 	for _, p := range op.parts {
-		if err := p.retryAsOwner(p.discard); err != nil {
+		if err := p.retryAsOwner(func() error { return p.layout.discard(p) }); err != nil {
 			failures = errors.Join(failures, &removeError{p.path(), err})
 		}
 		store.DropFromIndex(p.caller, p.store)

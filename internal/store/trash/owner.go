@@ -53,37 +53,19 @@ func isDenial(err error) bool { return errors.Is(err, fs.ErrPermission) }
 // part's owner was a member. Root's host may not know the account, and a record's word is not enough.
 const tokenPrefix = "group-"
 
-// proveGroups leaves a token for each of the caller's groups that the item's step may rely on.
-func (p *part) proveGroups(folders store.StatCache, it *Item) {
-	if p.unprovenGroups == nil {
-		p.unprovenGroups = map[uint32]bool{}
-		for _, gid := range append([]uint32{p.caller.EGID}, p.caller.Groups...) {
-			if p.uid != 0 && gid != p.recordStat.GID {
-				p.unprovenGroups[gid] = true
-			}
-		}
-	}
-	if len(p.unprovenGroups) == 0 {
-		return
-	}
-	p.leaveToken(it.Was.GID)
-	for _, path := range []string{string(it.Path), string(it.To)} {
-		for path != "/" && path != "" {
-			path, _ = fsys.Split(path)
-			p.leaveToken(folders.Stat(path).GID)
-		}
-	}
-}
+// maxTokens is as many groups as NFS passes on.
+const maxTokens = 16
 
-// leaveToken does what it can: without one, the owner can still undo.
-func (p *part) leaveToken(gid uint32) {
-	if !p.unprovenGroups[gid] {
-		return
-	}
-	delete(p.unprovenGroups, gid)
-	if fd, err := fsys.OpenAt(p.dir, tokenPrefix+strconv.Itoa(int(gid)), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600); err == nil {
-		_ = unix.Fchown(fd, -1, int(gid))
-		fsys.Close(fd)
+// leaveTokens does what it can: without them, the owner can still undo.
+func (p *part) leaveTokens(groups []uint32) {
+	for _, gid := range groups[:min(len(groups), maxTokens)] {
+		if p.uid == 0 || gid == p.recordStat.GID {
+			continue
+		}
+		if fd, err := fsys.OpenAt(p.dir, tokenPrefix+strconv.Itoa(int(gid)), unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, 0o600); err == nil {
+			_ = unix.Fchown(fd, -1, int(gid))
+			fsys.Close(fd)
+		}
 	}
 }
 
@@ -100,7 +82,7 @@ func (op *Operation) shareGroups() {
 	var groups []int
 	for _, p := range op.parts {
 		_ = p.retryAsOwner(func() error {
-			shown, err := p.shownGroups()
+			shown, err := p.layout.shownGroups(p)
 			groups = append(groups, shown...)
 			return err
 		})
@@ -112,9 +94,9 @@ func (op *Operation) shareGroups() {
 	}
 }
 
-// shownGroups returns the groups of the part's tokens and record. The store's
+// readTokens returns the groups of the part's tokens and record. The store's
 // counts too where only its members can have written there.
-func (p *part) shownGroups() (groups []int, err error) {
+func (p *part) readTokens() (groups []int, err error) {
 	top, err := fsys.Lstat(p.store)
 	if err != nil {
 		return nil, err

@@ -13,8 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"time"
 
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
@@ -40,6 +39,8 @@ type record struct {
 	lost int
 	// leftovers holds the names of what an interrupted purge has left among the files.
 	leftovers []string
+	// touched stands in for the time of a part that has no header.
+	touched time.Time
 }
 
 // read opens the part and reads its record. It reports false for a part that is gone.
@@ -47,40 +48,25 @@ type record struct {
 func (p *part) read(lock bool) (found bool, err error) {
 	err = p.retryAsOwner(func() error {
 		p.close()
-		if err := p.open(lock); err != nil {
+		if err := p.layout.open(p, lock); err != nil {
 			return err
 		}
 		if lock {
-			if err := p.lock(); err != nil {
-				return err
-			}
-			// Whoever held the lock may have finished the part off.
-			fsys.RefreshAt(p.owner, ".")
-			if _, err := fsys.LstatAt(p.owner, p.name); err != nil {
+			if err := p.layout.lock(p); err != nil {
 				return err
 			}
 		}
 		return p.readContent()
 	})
-	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESTALE) {
+	if isGone(err) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
 func (p *part) readContent() (err error) {
-	var lines io.Reader = strings.NewReader("")
-	if p.record != nil {
-		lines = io.NewSectionReader(p.record, 0, maxRecordSize)
-	}
-	// The files come first: whatever a running command has put there, it has recorded before.
 	var held []string
-	if p.files >= 0 {
-		if held, err = fsys.NamesAt(p.files, "."); err != nil {
-			return err
-		}
-	}
-	if p.content, err = parseRecord(lines); err != nil {
+	if p.content, held, err = p.layout.load(p); err != nil {
 		return err
 	}
 	for _, it := range p.content.items {
@@ -89,6 +75,7 @@ func (p *part) readContent() (err error) {
 			it.storedTo, it.To = string(it.To), text.Name(p.absolute(string(it.To)))
 		}
 	}
+	p.deductTaken(held)
 	p.addUnlistedFiles(held)
 	return nil
 }
@@ -102,14 +89,14 @@ func (p *part) addUnlistedFiles(held []string) {
 	for _, name := range held {
 		n, err := strconv.Atoi(name)
 		if strings.HasSuffix(name, purgingSuffix) {
-			p.content.leftovers = append(p.content.leftovers, name)
+			p.content.leftovers = append(p.content.leftovers, p.layout.prefix(p)+name)
 		}
 		isItem := err == nil && n > 0 && name == strconv.Itoa(n)
 		if !isItem || known[name] {
 			continue
 		}
-		st, _ := fsys.LstatAt(p.files, name)
-		size := effect.Count(context.Background(), p.path()+"/"+filesName+"/"+name, st)
+		st, _ := fsys.LstatAt(p.files, p.heldName(n))
+		size := effect.Count(context.Background(), p.heldPath(n), st)
 		it := NewItem(Removed, fsys.Join(p.base(), "unnamed-"+name), st)
 		it.N, it.Files, it.Bytes, it.part, it.pathError = n, size.Files, size.Bytes, p, errDamagedItem
 		p.content.items, p.content.lost = append(p.content.items, it), max(0, p.content.lost-1)
@@ -117,22 +104,20 @@ func (p *part) addUnlistedFiles(held []string) {
 }
 
 // parseRecord reads as much of a record as is sound. A later line for an item replaces the earlier one.
-func parseRecord(r io.Reader) (*record, error) {
+func parseRecord(r io.Reader, prefix string) (*record, error) {
 	lines := bufio.NewScanner(r)
 	lines.Buffer(nil, maxLineSize)
 	rec := &record{folders: map[string]folderAccess{}}
-	if lines.Scan() {
-		err := json.Unmarshal(lines.Bytes(), &rec.Header)
-		if rec.Version > formatVersion {
-			return nil, fmt.Errorf("its record has format version %d, and this rmguard reads version %d", rec.Version, formatVersion)
-		}
-		undated := rec.Time.IsZero() || rec.Expires.IsZero()
-		if err != nil || rec.Version != formatVersion || undated {
-			rec.Header = Header{}
-		}
-	}
 	items := map[int]*Item{}
-	for lines.Scan() {
+	for first := true; lines.Scan(); first = false {
+		if first {
+			if err := rec.readHeader(lines.Bytes()); err != nil {
+				return nil, err
+			}
+		}
+		if first && rec.Version != 0 {
+			continue
+		}
 		var line struct {
 			Item
 			note
@@ -143,7 +128,7 @@ func parseRecord(r io.Reader) (*record, error) {
 		case err != nil:
 		case line.N == 0 && line.Kind == "":
 			rec.add(line.note)
-		case line.isIntact():
+		case line.isIntact(prefix):
 			items[line.N] = &line.Item
 		case line.isWellFormed() && line.Holds() && items[line.N] == nil:
 			line.pathError, items[line.N] = errDamagedItem, &line.Item
@@ -156,6 +141,23 @@ func parseRecord(r io.Reader) (*record, error) {
 		rec.lost = max(0, rec.ending.Items-len(rec.items))
 	}
 	return rec, lines.Err()
+}
+
+// readHeader leaves the header zero if the line is damaged, or is none.
+func (rec *record) readHeader(line []byte) error {
+	err := json.Unmarshal(line, &rec.Header)
+	if rec.Version > headerVersion {
+		return newerVersion(rec.Version)
+	}
+	undated := rec.Time.IsZero() || rec.Expires.IsZero()
+	if err != nil || rec.Version != headerVersion || undated {
+		rec.Header = Header{}
+	}
+	return nil
+}
+
+func newerVersion(version int) error {
+	return fmt.Errorf("its record has format version %d, which takes a newer rmguard", version)
 }
 
 func byNumber(a, b *Item) int { return cmp.Compare(a.N, b.N) }
@@ -176,14 +178,16 @@ func (it *Item) isWellFormed() bool {
 	return false
 }
 
-func (it *Item) isIntact() bool {
-	return it.isWellFormed() && (it.Sum == "" || it.Sum == it.checksum())
+func (it *Item) isIntact(prefix string) bool {
+	return it.isWellFormed() && (it.Sum == "" || it.Sum == it.checksum(prefix))
 }
 
 func (rec *record) add(n note) {
 	switch {
 	case n.Origin != nil:
 		rec.origin = n.Origin
+	case n.Header != nil && rec.Version != 0:
+		rec.Cwd, rec.Argv = n.Header.Cwd, n.Header.Argv
 	case n.Peer != "":
 		rec.peers = append(rec.peers, string(n.Peer))
 	case n.Access != nil && n.Access.IsDir(): // a damaged mode would have an undo close the folder

@@ -3,13 +3,13 @@ package trash
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -20,23 +20,22 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-const lockPatience = 20 * time.Second
-
-// A part is an operation's folder in one store: STORE/UID/NAME.
+// A part is what one place holds of an operation: a record of some of its steps, and their files.
 type part struct {
 	caller *account.Caller
 	store  string
 	uid    uint32
-	name   string // the id, perhaps with purgingSuffix
-	// account names the owner's folder where that is not uid, as in a copy that another person made.
+	// account is the number in the name of the owner's folder where that is not uid, as in a copy that another person made.
 	account string
+	id      string
+	layout  layout
+	// purging is set once a purge has begun, after which the files are no longer whole.
+	purging bool
 
-	// While open:
+	// While open: the owner's folder in the store, and the folders that hold the record and the files.
 	owner, dir, files int
 	record            *os.File
-	// storeLock is open once a step has locked the store.
-	storeLock   *os.File
-	lockIsStuck bool
+	recordStat        fsys.Stat
 
 	// Once read:
 	content      *record
@@ -45,12 +44,37 @@ type part struct {
 	hasNewInodes bool
 	// squashed is set once root has been denied the part.
 	squashed bool
+	// isNamed is set for a purge that was given the operation's id.
+	isNamed bool
+	// groups are those for which some part of the operation has a token.
+	groups []int
 
-	recordStat     fsys.Stat
-	steps          int             // taken by the command that is writing it
-	unprovenGroups map[uint32]bool // the writer's groups for which the part has no token yet
-	noted          map[string]bool // folders whose access the record has
-	groups         []int           // for which some part of the operation has a token
+	// While its command is writing it:
+	*draft
+}
+
+// A layout is how one version of the format keeps a part on disk.
+type layout interface {
+	// folder returns the way from the store to the folder that holds the record.
+	folder(p *part) string
+	// prefix starts the names of the part's files, and is part of its items' checksums.
+	prefix(p *part) string
+	// open opens the part, for changing it if that is wanted and possible. A missing record or files folder is left nil or -1.
+	open(p *part, change bool) error
+	// lock keeps other commands off the part, and fails with ENOENT if one has finished it off meanwhile.
+	lock(p *part) error
+	// load returns the record, and the names of the files without their prefix.
+	load(p *part) (rec *record, held []string, err error)
+	// shownGroups returns the groups of which the owner has proved to be a member.
+	shownGroups(p *part) ([]int, error)
+	// amend adds lines to the record of a command that has ended.
+	amend(p *part, lines []byte, durably bool) error
+	markUndoing(p *part) error
+	markPurging(p *part) error
+	// removeFiles deletes all that the part holds.
+	removeFiles(ctx context.Context, p *part, progress *atomic.Int64) error
+	// discard removes the part, which holds no files, and whatever that leaves empty. It can be tried again.
+	discard(p *part) error
 }
 
 func (p *part) base() string { return store.Base(p.store) }
@@ -60,99 +84,54 @@ func (p *part) liesIn(path string) bool {
 	return fsys.Within(p.store, path) || fsys.Within(store.OriginalPath(p.store), path)
 }
 
-func (p *part) path() string { return p.store + "/" + p.ownerName() + "/" + p.name }
+// path returns the folder that holds the record.
+func (p *part) path() string { return p.store + "/" + p.layout.folder(p) }
 
-func (p *part) id() string { return strings.TrimSuffix(p.name, purgingSuffix) }
+// heldName is the name of item n among the files.
+func (p *part) heldName(n int) string { return p.layout.prefix(p) + strconv.Itoa(n) }
+
+func (p *part) heldPath(n int) string { return p.path() + "/" + filesName + "/" + p.heldName(n) }
 
 func (p *part) ownerName() string { return cmp.Or(p.account, strconv.FormatUint(uint64(p.uid), 10)) }
+
+// binName returns the name of the bin that holds the part, or "" in version 1.
+func (p *part) binName() string {
+	if b, ok := p.layout.(*bin); ok {
+		return b.name
+	}
+	return ""
+}
 
 // unopened returns the part as it was before it was opened.
 func (p *part) unopened() *part {
 	return &part{
-		caller: p.caller, store: p.store, uid: p.uid, name: p.name, account: p.account,
+		caller: p.caller, store: p.store, uid: p.uid, account: p.account, id: p.id, layout: p.layout, purging: p.purging,
 		isCopy: p.isCopy, squashed: p.squashed, owner: -1, dir: -1, files: -1,
 	}
 }
 
-// openOwner opens the owner's folder in the store, provided that it is theirs and theirs alone.
-func (p *part) openOwner(create bool) (int, error) {
-	var top int
-	var err error
-	if create {
-		top, err = store.Make(p.caller, p.store)
-	} else {
-		top, err = store.Open(p.store)
-	}
+// openOwner opens the owner's folder, which has this name in the store, provided that
+// it is theirs and that its mode has none of the forbidden bits.
+func (p *part) openOwner(name string, forbidden uint32) (st fsys.Stat, err error) {
+	top, err := store.OpenPath(p.store)
 	if err != nil {
-		return -1, err
+		return st, err
 	}
 	defer fsys.Close(top)
-	name, uid := p.ownerName(), p.uid
-	if create {
-		if err := fsys.MkdirExact(top, name, 0o700); err != nil && !errors.Is(err, unix.EEXIST) {
-			return -1, err
-		}
+	if p.owner, err = fsys.OpenPathAt(top, name); err != nil {
+		return st, err
 	}
-	fd, err := fsys.OpenDirAt(top, name)
-	if create && errors.Is(err, unix.ENOENT) {
-		fsys.RefreshAt(top, ".") // another NFS client has just made it
-		fd, err = fsys.OpenDirAt(top, name)
+	if st, err = fsys.Fstat(p.owner); err == nil && (st.UID != p.uid || st.Mode&forbidden != 0) {
+		err = errors.New("it is not private to user " + strconv.FormatUint(uint64(p.uid), 10))
 	}
-	if err != nil {
-		return -1, err
-	}
-	st, err := fsys.Fstat(fd)
-	if err == nil && (st.UID != uid || st.Mode&0o077 != 0) {
-		err = fmt.Errorf("it is not private to user %d", uid)
-	}
-	if err != nil {
-		fsys.Close(fd)
-		return -1, err
-	}
-	return fd, nil
+	return st, err
 }
 
-// create makes the part, and leaves it open and locked.
-func (p *part) create() (err error) {
-	p.owner, p.dir, p.files = -1, -1, -1
-	if p.owner, err = p.openOwner(true); err != nil {
+// openContent opens the files folder and the record, as far as they exist.
+func (p *part) openContent(write bool) (err error) {
+	if p.files, err = fsys.OpenPathAt(p.dir, filesName); err != nil && !errors.Is(err, unix.ENOENT) {
 		return err
 	}
-	if err = fsys.MkdirExact(p.owner, p.name, 0o700); err != nil {
-		return err
-	}
-	if p.dir, err = fsys.OpenDirAt(p.owner, p.name); err != nil {
-		return err
-	}
-	if p.record, p.recordStat, err = fsys.OpenFileAt(p.dir, recordName, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL|unix.O_APPEND, 0o600); err != nil {
-		return err
-	}
-	_ = p.record.Chmod(0o600)
-	if err = errors.Join(p.lock(), fsys.MkdirExact(p.dir, filesName, 0o700)); err != nil {
-		return err
-	}
-	if p.files, err = fsys.OpenDirAt(p.dir, filesName); err != nil {
-		return err
-	}
-	// Not every file system can sync a directory; the record's own sync is checked.
-	_, _ = unix.Fsync(p.dir), unix.Fsync(p.owner)
-	return nil
-}
-
-// open opens an existing part, for writing if that is wanted and possible. A missing
-// record or files folder is left nil or -1.
-func (p *part) open(write bool) (err error) {
-	p.owner, p.dir, p.files, p.record = -1, -1, -1, nil
-	if p.owner, err = p.openOwner(false); err != nil {
-		return err
-	}
-	if p.dir, err = fsys.OpenDirAt(p.owner, p.name); err != nil {
-		return err
-	}
-	if p.files, err = fsys.OpenDirAt(p.dir, filesName); err != nil && !errors.Is(err, unix.ENOENT) {
-		return err
-	}
-	p.readOnly = fsys.Access(p.dir, ".", unix.W_OK) != nil
 	if write && !p.readOnly {
 		p.record, p.recordStat, err = fsys.OpenFileAt(p.dir, recordName, unix.O_RDWR|unix.O_APPEND, 0)
 		p.readOnly = errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) // NFS remembers what it allowed a minute ago
@@ -169,62 +148,39 @@ func (p *part) open(write bool) (err error) {
 	return err
 }
 
-// lock keeps other commands off the operation. Where there are no locks, renames still keep them safe.
-func (p *part) lock() error {
-	if p.record != nil && !p.readOnly && !awaitLock(p.record, unix.LOCK_EX) {
-		return errors.New("another command is still working on it")
-	}
-	return nil
-}
+const lockPatience = 20 * time.Second
 
-// awaitLock locks f where that is possible, and reports false if someone else holds it for too long.
-func awaitLock(f *os.File, how int) bool {
-	for deadline := time.Now().Add(lockPatience); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if err := unix.Flock(int(f.Fd()), how|unix.LOCK_NB); !errors.Is(err, unix.EWOULDBLOCK) {
-			return true
+var errBusy = errors.New("another command is still working on it")
+
+// awaitLock tries for a lock where there are locks, and reports false if someone else holds it for too long.
+func awaitLock(try func() error) bool {
+	for deadline := time.Now().Add(lockPatience); errors.Is(try(), unix.EWOULDBLOCK); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 func (p *part) close() {
-	_, _ = p.record.Close(), p.storeLock.Close() // either may be nil
+	_ = p.record.Close() // it may be nil
 	for _, fd := range []int{p.files, p.dir, p.owner} {
 		fsys.Close(fd)
 	}
-	p.owner, p.dir, p.files, p.record, p.storeLock = -1, -1, -1, nil, nil
+	p.owner, p.dir, p.files, p.record = -1, -1, -1, nil
 }
 
-// discard removes the part, and then its store, as far as they are empty. It can be tried again.
-func (p *part) discard() error {
-	if p.dir >= 0 {
-		if err := fsys.Rmdir(p.dir, filesName); err != nil && !errors.Is(err, unix.ENOENT) {
-			return err
-		}
-		for _, name := range p.tokens() {
-			_ = fsys.Unlink(p.dir, name) // if it stays, so does the folder, which is reported
-		}
-		if p.record != nil {
-			_ = p.record.Close() // NFS cannot remove an open file
-			p.record = nil
-		}
-		if err := fsys.Unlink(p.dir, recordName); err != nil && !errors.Is(err, unix.ENOENT) {
-			return err
-		}
-		if err := fsys.Rmdir(p.owner, p.name); err != nil && !errors.Is(err, unix.ENOENT) {
-			return err
-		}
-	}
-	if top, err := store.Open(p.store); err == nil {
-		_ = fsys.Rmdir(top, p.ownerName())
+// removeOwnerIfEmpty removes the owner's folder of this name, and then the store, as far as they are empty.
+func (p *part) removeOwnerIfEmpty(name string) {
+	if top, err := store.OpenPath(p.store); err == nil {
+		_ = fsys.Rmdir(top, name)
 		fsys.Close(top)
 		store.RemoveIfEmpty(p.store)
 	}
-	return nil
 }
 
 // encode returns lines of a record.
-func encode[T Header | Item | note](lines ...T) []byte {
+func encode[T Header | Item | note | binHeader](lines ...T) []byte {
 	var buf bytes.Buffer
 	enc := json.NewEncoder(&buf)
 	enc.SetEscapeHTML(false)
@@ -234,27 +190,12 @@ func encode[T Header | Item | note](lines ...T) []byte {
 	return buf.Bytes()
 }
 
-// write adds to the record. After a failed write it starts on a new line.
-func (p *part) write(lines []byte) error {
-	if p.record == nil {
-		return errNoRecord
-	}
-	if st, err := p.record.Stat(); err == nil && st.Size() > 0 {
-		last := []byte{'\n'}
-		if _, _ = p.record.ReadAt(last, st.Size()-1); last[0] != '\n' {
-			lines = append([]byte{'\n'}, lines...)
-		}
-	}
-	_, err := p.record.Write(lines)
-	return err
-}
-
-// writeDurably is write that waits for the disk.
-func (p *part) writeDurably(lines []byte) error {
-	if err := p.write(lines); err != nil {
+// appendTo writes to a file that is open for appending.
+func appendTo(f *os.File, data []byte, durably bool) error {
+	if _, err := f.Write(data); err != nil || !durably {
 		return err
 	}
-	if err := p.record.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOTSUP) {
+	if err := f.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOTSUP) {
 		return err
 	}
 	return nil
@@ -274,15 +215,15 @@ func (p *part) encodeItems(folders store.StatCache, items ...*Item) []byte {
 		}
 		// A damaged item stays so for as long as it holds anything.
 		if it.Settled || !errors.Is(it.pathError, errDamagedItem) {
-			stored[i].Sum = stored[i].checksum()
+			stored[i].Sum = stored[i].checksum(p.layout.prefix(p))
 		}
 	}
 	return encode(stored...)
 }
 
-// writeItems durably appends items.
-func (p *part) writeItems(folders store.StatCache, items ...*Item) error {
-	return p.writeDurably(p.encodeItems(folders, items...))
+// amendItems records the new state of items whose command has ended.
+func (p *part) amendItems(durably bool, items ...*Item) error {
+	return p.layout.amend(p, p.encodeItems(store.StatCache{}, items...), durably)
 }
 
 func (p *part) relative(folders store.StatCache, path string) text.Name {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -127,7 +126,7 @@ func (op *Operation) piecesIn(ctx context.Context, it *Item, paths []string) (pi
 			fresh := *it
 			fresh.part = it.part.unopened()
 			defer fresh.part.close()
-			if err := fresh.part.open(false); err != nil {
+			if err := fresh.part.layout.open(fresh.part, false); err != nil {
 				return err
 			}
 			held, err := op.openHeld(&fresh, path)
@@ -156,7 +155,12 @@ func (p Purge) Run(ctx context.Context, progress *atomic.Int64) (done Purge, err
 		return Purge{Op: p.Op}, err
 	}
 	defer op.close()
+	for _, part := range op.parts {
+		part.isNamed = p.Named
+	}
 	switch {
+	case op.IsColleagues():
+		return Purge{Op: op}, errNotYours
 	case op.ReadOnly():
 		return Purge{Op: op}, ErrReadOnly
 	case op.IsClosed():
@@ -195,7 +199,7 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 			if !it.Holds() {
 				continue
 			}
-			if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); err == nil {
+			if _, err := fsys.LstatAt(it.part.files, it.part.heldName(it.N)); err == nil {
 				stored = append(stored, wholePiece(it))
 			} else if !it.Settled && (it.KeptInPlace || op.isPending(it)) {
 				hidden = append(hidden, it)
@@ -204,7 +208,7 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 		return nil
 	})
 	for _, p := range op.parts {
-		if err := p.retryAsOwner(p.markPurging); errors.Is(err, unix.ENOENT) {
+		if err := p.retryAsOwner(func() error { return p.layout.markPurging(p) }); errors.Is(err, unix.ENOENT) {
 			return done, ErrNotFound // on a file system without locks
 		} else if err != nil {
 			return done, &removeError{p.path(), err}
@@ -223,7 +227,7 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 		}
 	}
 	for _, p := range op.parts {
-		if err := p.remove(ctx, p.dir, filesName, progress); err != nil {
+		if err := p.layout.removeFiles(ctx, p, progress); err != nil {
 			return done, err
 		}
 	}
@@ -234,17 +238,6 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 	err := op.discard()
 	done.Whole = err == nil
 	return done, errors.Join(lost, err)
-}
-
-func (p *part) markPurging() error {
-	if p.name != p.id() {
-		return nil
-	}
-	if err := fsys.Rename(p.owner, p.name, p.owner, p.name+purgingSuffix); err != nil {
-		return err
-	}
-	p.name += purgingSuffix
-	return nil
 }
 
 // purgePiece deletes one piece, and reports whether it was there.
@@ -264,6 +257,9 @@ func (op *Operation) purgePiece(ctx context.Context, piece Piece, progress *atom
 		}
 		defer held.close()
 		found = true
+		if b, ok := it.part.layout.(*bin); ok && held.stat.IsDir() {
+			b.flag(it.part)
+		}
 		// Under another name, a folder that is half deleted cannot pass for a whole one.
 		dir, name := held.itemDir, held.itemName+purgingSuffix
 		if !held.stat.IsDir() || fsys.Rename(held.dir, held.name, dir, name) != nil {
@@ -296,8 +292,8 @@ func (op *Operation) clearLeftovers(ctx context.Context, progress *atomic.Int64)
 // clearLeftoversOf deletes the debris of the item, and all that lies among its part's files.
 func (op *Operation) clearLeftoversOf(ctx context.Context, it *Item, progress *atomic.Int64) error {
 	p := it.part
-	for ; len(p.content.leftovers) > 0 && p.name == p.id(); p.content.leftovers = p.content.leftovers[1:] {
-		if err := p.remove(ctx, p.files, p.content.leftovers[0], progress); err != nil {
+	for ; len(p.content.leftovers) > 0 && !p.purging; p.content.leftovers = p.content.leftovers[1:] {
+		if err := p.remove(ctx, p.files, p.content.leftovers[:1], progress); err != nil {
 			return err
 		}
 	}

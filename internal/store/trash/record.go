@@ -5,7 +5,7 @@
 // command that is killed at any step leaves each file in place or restorable.
 //
 // A store is writable by others. It is opened without following links, a record
-// speaks only for its owner, and root restores with that owner's rights.
+// speaks only for its owner, and nobody restores from it to a place that its owner could not write.
 // docs/formats.md describes the layout.
 package trash
 
@@ -19,16 +19,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
 const (
-	formatVersion = 1
+	// headerVersion is that of a record's lines, which are the same in both layouts.
+	headerVersion = 1
 	recordName    = "record.jsonl"
 	filesName     = "files"
-	// purgingSuffix on an operation's folder says that its files are no longer whole.
+	// purgingSuffix says of an operation or a held folder that its files are no longer whole.
 	purgingSuffix = ".purging"
 	maxRecordSize = 1 << 30
 	maxLineSize   = 32 << 20
@@ -99,6 +101,9 @@ type Item struct {
 	hiddenIn string
 	// treeMoved is set if Path and To have followed their tree to its new place.
 	treeMoved bool
+	// takenBack is set if a colleague has restored some or all of it. recorded is its size as last noted.
+	takenBack bool
+	recorded  effect.Amount
 }
 
 // NewItem describes a step on the file at the physical path.
@@ -110,8 +115,9 @@ func NewItem(kind Kind, path string, st fsys.Stat) *Item {
 	return it
 }
 
-func (it *Item) checksum() string {
-	return strconv.FormatUint(uint64(crc32.ChecksumIEEE(fmt.Appendf(nil, "%d\x00%s\x00%s\x00%s", it.N, it.Kind, it.Path, it.To))), 16)
+// checksum covers the prefix of the item's file, so that a line cannot pass for another operation's.
+func (it *Item) checksum(prefix string) string {
+	return strconv.FormatUint(uint64(crc32.ChecksumIEEE(fmt.Appendf(nil, "%s%d\x00%s\x00%s\x00%s", prefix, it.N, it.Kind, it.Path, it.To))), 16)
 }
 
 // Identity is enough to know a file again, on any host.
@@ -120,8 +126,8 @@ type Identity struct {
 	Mode  uint32 `json:"mode"`
 	UID   uint32 `json:"uid"`
 	GID   uint32 `json:"gid"`
-	Size  int64  `json:"size"`
-	Mtime int64  `json:"mtime_ns"`
+	Size  int64  `json:"size,omitempty"`
+	Mtime int64  `json:"mtime_ns,omitempty"`
 	Btime int64  `json:"btime_ns,omitempty"`
 }
 
@@ -167,6 +173,8 @@ func (id Identity) resembles(st fsys.Stat) bool {
 type note struct {
 	// Origin tells the part from its copies.
 	Origin *origin `json:"origin,omitempty"`
+	// Header is the whole one, where the first line leaves out private names.
+	Header *Header `json:"header,omitempty"`
 	// Peer is another store that holds part of the operation.
 	Peer text.Name `json:"peer,omitempty"`
 	// Folder is on the way to an item, and Access is who could enter it.
@@ -179,6 +187,9 @@ type note struct {
 	Items      int         `json:"items,omitempty"`
 	Others     []text.Name `json:"others,omitempty"`
 	FreeOthers []text.Name `json:"free_others,omitempty"`
+	// Parts counts all the operation's parts, if there are several, and Ended is the Unix time in microseconds.
+	Parts int   `json:"parts,omitempty"`
+	Ended int64 `json:"ended_us,omitempty"`
 }
 
 const (
@@ -189,7 +200,7 @@ const (
 
 // An origin is where a part was made.
 type origin struct {
-	// Store is absolute, as the writer saw it. Folder is the part's own folder.
+	// Store is absolute, as the writer saw it. Folder is the one that holds the record.
 	Store  text.Name `json:"store"`
 	Folder Identity  `json:"folder"`
 }
@@ -211,4 +222,10 @@ func keptName(id string, it *Item) string {
 
 func validID(id string) bool {
 	return id != "" && len(id) <= 64 && strings.Trim(id, "0123456789abcdefghijklmnopqrstuvwxyz-") == ""
+}
+
+// idTime returns the time in an id, to the second, or else the zero time.
+func idTime(id string) time.Time {
+	t, _ := time.Parse("060102-150405", id[:max(0, strings.LastIndexByte(id, '-'))])
+	return t
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/sys/walk"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -29,10 +32,23 @@ func (e *removeError) Error() string {
 	return "cannot remove " + text.Quote(e.path) + ": " + text.Cause(e.cause)
 }
 
-// remove is removeAll for an entry of one of the part's own folders.
-func (p *part) remove(ctx context.Context, fd int, name string, progress *atomic.Int64) error {
-	err := p.retryAsOwner(func() error { return removeAll(ctx, p.caller, fd, name, progress) })
-	if !isDenial(err) || !p.squashed {
+// remove is removeAll for entries of one of the part's own folders.
+//
+// Colleagues can move things into a bin, so there root deletes with the owner's rights, unless it was given the operation's id.
+func (p *part) remove(ctx context.Context, fd int, names []string, progress *atomic.Int64) error {
+	trusted := p.binName() == "" || p.isNamed
+	as := p.asOwner
+	if trusted {
+		as = p.retryAsOwner
+	}
+	err := as(func() (first error) {
+		for _, name := range names {
+			first = cmp.Or(first, ctx.Err(), removeAll(ctx, p.caller, fd, name, progress))
+		}
+		return first
+	})
+	actedAsOwner := p.caller.ActingUID() == 0 && p.uid != 0 && (p.squashed || !trusted)
+	if !isDenial(err) || !actedAsOwner {
 		return err
 	}
 	// A removed tree holds its colleagues' trash, which is closed to the part's owner.
@@ -40,44 +56,80 @@ func (p *part) remove(ctx context.Context, fd int, name string, progress *atomic
 	if err := p.retryAsOwner(func() (err error) { st, err = fsys.Fstat(fd); return err }); err != nil {
 		return err
 	}
-	if p.removeAsOwners(ctx, fd, st, name, progress) != nil {
-		return err
+	owner := credentials.Credentials{UID: p.uid, Groups: p.ownerGroups()}
+	for _, name := range names {
+		if failure := (ownerSwitcher{p, trusted, progress}).remove(ctx, emptied{fd, filesName, st, owner, owner}, name); failure != nil && !errors.Is(failure, unix.ENOENT) {
+			return err
+		}
 	}
 	return nil
 }
 
-// removeAsOwners is removeAll for a squashed root, which empties each folder as its owner. dir describes fd.
-func (p *part) removeAsOwners(ctx context.Context, fd int, dir fsys.Stat, name string, progress *atomic.Int64) error {
-	as := func(owner fsys.Stat, do func() error) error {
-		return store.RunAs(p.caller, credentials.Credentials{UID: owner.UID, Groups: []int{int(owner.GID), int(dir.GID)}}, do)
+// An ownerSwitcher deletes for root, under the ids of the people whose stores lie in what is deleted.
+type ownerSwitcher struct {
+	*part
+	// everywhere has it empty every folder as its owner, which a squashed root needs to get its usual rights.
+	everywhere bool
+	progress   *atomic.Int64
+}
+
+// emptied is an open folder that is being emptied.
+type emptied struct {
+	fd   int
+	name string
+	stat fsys.Stat
+	// by are the ids that empty it, and beneath those that empty the folders in it.
+	by, beneath credentials.Credentials
+}
+
+// enter chooses the ids for a folder. Anyone can give a folder a store's name, and move another into it. But
+// only its owner can make it sticky, or move it while it is closed to others, as an account's folder is.
+func (o ownerSwitcher) enter(parent emptied, name string, st fsys.Stat) emptied {
+	sub := emptied{-1, name, st, parent.beneath, parent.beneath}
+	owner := credentials.Credentials{UID: st.UID, Groups: []int{int(st.GID), int(parent.stat.GID)}}
+	inStore, sticky := reserved.IsStore(parent.name), st.Mode&unix.S_ISVTX != 0
+	isAccount := strings.TrimPrefix(name, ownerPrefix) == strconv.FormatUint(uint64(st.UID), 10) && st.Mode&0o022 == 0
+	isShared := reserved.IsStore(name) || inStore || parent.name == "requests"
+	switch {
+	case o.everywhere, inStore && isAccount:
+		owner.Groups = append(owner.Groups, parent.beneath.Groups...)
+		sub.by, sub.beneath = owner, owner
+	case isShared && sticky:
+		sub.by = owner
 	}
-	var st fsys.Stat
-	sub := -1
-	defer func() { fsys.Close(sub) }()
-	err := as(dir, func() (err error) {
-		if st, err = fsys.LstatAt(fd, name); err == nil && st.IsDir() {
-			sub, err = fsys.OpenPathAt(fd, name)
+	return sub
+}
+
+func (o ownerSwitcher) remove(ctx context.Context, parent emptied, name string) error {
+	sub := emptied{fd: -1}
+	defer func() { fsys.Close(sub.fd) }()
+	err := store.RunAs(o.caller, parent.by, func() error {
+		st, err := fsys.LstatAt(parent.fd, name)
+		if err == nil && st.IsDir() {
+			sub = o.enter(parent, name, st)
+			sub.fd, err = fsys.OpenPathAt(parent.fd, name)
 		} else if err == nil {
-			progress.Add(1)
-			err = fsys.Unlink(fd, name)
+			if err = fsys.Unlink(parent.fd, name); err == nil {
+				o.progress.Add(1)
+			}
 		}
 		return err
 	})
 	switch {
-	case err != nil || sub < 0:
+	case err != nil || sub.fd < 0:
 		return err
-	case !st.SameMount(dir):
+	case !sub.stat.SameMount(parent.stat):
 		return errMountPoint
 	}
 	var names []string
-	err = as(st, func() (err error) {
-		names, err = fsys.NamesAt(sub, ".")
+	err = store.RunAs(o.caller, sub.by, func() (err error) {
+		names, err = fsys.NamesAt(sub.fd, ".")
 		return err
 	})
 	for _, name := range names {
-		err = cmp.Or(ctx.Err(), p.removeAsOwners(ctx, sub, st, name, progress), err)
+		err = cmp.Or(ctx.Err(), o.remove(ctx, sub, name), err)
 	}
-	return cmp.Or(err, as(dir, func() error { return fsys.Rmdir(fd, name) }))
+	return cmp.Or(err, store.RunAs(o.caller, parent.by, func() error { return fsys.Rmdir(parent.fd, name) }))
 }
 
 // removeAll deletes an entry and all beneath it, in parallel. It follows no link

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -162,8 +161,9 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 
 // locate finds a held item: in its part, or hidden in parent, the folder that it came from.
 func locate(id string, it *Item, parent int) (fd int, name string, err error) {
-	if _, err := fsys.LstatAt(it.part.files, strconv.Itoa(it.N)); it.part.files >= 0 && !fsys.IsMissing(err) {
-		return it.part.files, strconv.Itoa(it.N), err
+	name = it.part.heldName(it.N)
+	if st, err := fsys.LstatAt(it.part.files, name); it.part.files >= 0 && !fsys.IsMissing(err) {
+		return it.part.files, name, cmp.Or(err, it.checkNotSwapped(st))
 	}
 	_, err = fsys.LstatAt(parent, keptName(id, it))
 	return parent, keptName(id, it), err

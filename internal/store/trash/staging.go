@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -74,7 +73,7 @@ func (r *restorer) stageHeld(p *part, path string, toFD int) {
 		for _, it := range r.op.Items {
 			inPart := it.part == p && it.Holds() && !it.KeptInPlace
 			if inPart && fsys.Within(string(it.Path), path) {
-				names = append(names, strconv.Itoa(it.N))
+				names = append(names, p.heldName(it.N))
 			}
 		}
 		return names

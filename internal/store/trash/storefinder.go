@@ -101,23 +101,22 @@ func (f StoreFinder) holdsProtected(path string) bool {
 	if slices.ContainsFunc(store.MovedInto(path), f.holdsProtected) {
 		return true
 	}
-	s := Search{Scope: store.Scope{Caller: f.caller}}
-	owners, _ := ownersIn(path)
-	for _, owner := range owners {
-		if f.caller.ActingUID() != 0 && owner != s.ownName() && !isEmpty(fsys.Join(path, owner)) {
-			return true
-		}
-	}
-	if len(owners) == 0 {
+	if !HasOwners(path) {
 		return false
 	}
-	for _, p := range s.partsIn(path) {
-		found, err := p.read(false)
-		p.close()
-		isProtected := func(it *Item) bool { return !it.Free && it.Holds() && !it.Settled }
-		if err != nil || (found && slices.ContainsFunc(p.content.items, isProtected)) {
-			return true
+	s := Search{Scope: store.Scope{Caller: f.caller}, stores: []string{path}}
+	for _, shelf := range s.shelves(s.isWanted) {
+		for _, p := range shelf.read() {
+			found, err := p.read(false)
+			isProtected := func(it *Item) bool {
+				isBack := it.takenBack && isAbsent(p.heldPath(it.N))
+				return !it.Free && it.Holds() && !it.Settled && !isBack
+			}
+			holds := err != nil || (found && slices.ContainsFunc(p.content.items, isProtected))
+			if p.close(); holds {
+				return true
+			}
 		}
 	}
-	return len(s.Problems) > 0
+	return len(s.Problems)+len(s.closedOwners) > 0
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/effect"
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
@@ -53,6 +55,8 @@ type restorer struct {
 	// opened holds the folders that have been made fit to take files back.
 	opened map[string]bool
 	stages stages
+	// authorGroups are those of the operation's owner, once they are needed.
+	authorGroups []uint32
 }
 
 // uid is whose rights apply at this moment.
@@ -90,7 +94,7 @@ func (op *Operation) Undo(ctx context.Context) (Result, error) {
 		r.reportLosses()
 		if !r.op.undoing {
 			// Run again after a crash, a bare undo must finish this operation, not start on an older one.
-			_ = r.op.parts[0].write(encode(note{Event: eventUndoing}))
+			_ = r.op.parts[0].layout.markUndoing(r.op.parts[0])
 			r.op.undoing = true
 		}
 		r.prepareFolders()
@@ -139,6 +143,9 @@ func (r *restorer) reportGaps() {
 		dir, _ := fsys.Split(path)
 		r.conflict(dir, errOutOfReach)
 	}
+	if r.op.Withheld {
+		r.conflict(r.op.commonFolder(), fmt.Errorf("the rest of the operation is closed to you; ask %s, or an admin", text.Safe(account.UserName(r.op.UID))))
+	}
 	for _, p := range r.op.parts {
 		if p.content.lost > 0 {
 			r.conflict(p.base(), fmt.Errorf("%s is damaged, and %s cannot be read", text.Quote(p.path()+"/"+recordName), text.Plural(int64(p.content.lost), "step")))
@@ -150,7 +157,7 @@ func (r *restorer) reportGaps() {
 func (r *restorer) finish(ctx context.Context, err error, all bool) (Result, error) {
 	r.op.updateOlderMoves(ctx)
 	whole := len(r.op.Missing)+r.op.lostSteps() == 0 && (all || !slices.ContainsFunc(r.op.all, r.op.isPending))
-	if err == nil && len(r.Conflicts) == 0 && whole {
+	if whole = whole && !r.op.Withheld && len(r.Conflicts) == 0; err == nil && whole {
 		r.Remains = r.op.Copy || len(r.op.MissingFree) > 0
 		return r.Result, r.op.discard()
 	}
@@ -174,7 +181,7 @@ func (r *restorer) undo(it *Item) {
 		r.Restored, r.Files, r.Bytes = append(r.Restored, it.Path), r.Files+it.Files, r.Bytes+it.Bytes
 		// While an undo runs, absence from the trash says enough.
 		needsNote := it.KeptInPlace || !r.op.undoing
-		if it.Holds() && needsNote && !r.op.isHeld(it) {
+		if it.part.isColleagues() || (it.Holds() && needsNote && !r.op.isHeld(it)) {
 			it.Settled = true
 			it.update()
 		}
@@ -222,7 +229,7 @@ func (r *restorer) checkDestination(it *Item) error {
 			return err
 		}
 		return fmt.Errorf("%w; fetch it with 'rmguard trash restore %s --to DIR'", it.pathError, r.op.ID)
-	case it.part.caller.UID != 0, fsys.Within(path, base), slices.Contains(r.trashes, base), store.IsFallback(it.part.caller, it.part.store), it.To != "":
+	case it.part.caller.UID != 0 && !it.part.isColleagues(), fsys.Within(path, base), slices.Contains(r.trashes, base), store.IsFallback(it.part.caller, it.part.store), it.To != "":
 		return nil
 	case it.Parent.isAt(dir):
 		return nil // the very folder that it left
@@ -289,6 +296,9 @@ func (r *restorer) moveBack(it *Item, parent int, name string) error {
 		return err
 	}
 	defer fsys.Close(from)
+	if err := r.checkAuthorCouldMove(it, from, dir, moved); err != nil {
+		return err
+	}
 	switch it.Kind {
 	case Exchanged:
 		return fsys.Exchange(from, moved, parent, name)
@@ -301,14 +311,14 @@ func (r *restorer) moveBack(it *Item, parent int, name string) error {
 // restoreFolderTimes sets each folder's time back to before the operation,
 // unless someone else has changed the folder since.
 func (r *restorer) restoreFolderTimes() {
-	if len(r.Conflicts) > 0 {
+	if len(r.Conflicts) > 0 || r.op.IsColleagues() {
 		return
 	}
 	done := map[string]bool{}
 	for _, it := range r.op.all {
 		dir, _ := fsys.Split(string(it.Path))
 		was := r.folders.Stat(dir)
-		if done[dir] || !it.Parent.matches(was) || was.Mtime.After(it.part.recordStat.Mtime) {
+		if done[dir] || !it.Parent.matches(was) || was.Mtime.After(it.part.endTime()) {
 			continue
 		}
 		done[dir] = true
@@ -317,4 +327,12 @@ func (r *restorer) restoreFolderTimes() {
 			fsys.Close(fd)
 		}
 	}
+}
+
+// endTime returns when the part's command ended. A record that others have added to since is later than that.
+func (p *part) endTime() time.Time {
+	if ending := p.content.ending; ending != nil && ending.Ended != 0 && time.UnixMicro(ending.Ended).Before(p.recordStat.Mtime) {
+		return time.UnixMicro(ending.Ended)
+	}
+	return p.recordStat.Mtime
 }

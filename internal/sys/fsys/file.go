@@ -105,3 +105,12 @@ func ProcDir(pid int) string {
 	}
 	return "/proc/" + strconv.Itoa(pid)
 }
+
+// TryLockByte locks one byte of an open file until that is closed, or fails with EWOULDBLOCK. An exclusive lock takes a file that is open for writing.
+func TryLockByte(fd int, offset int64, exclusive bool) error {
+	lock := unix.Flock_t{Type: unix.F_RDLCK, Start: offset, Len: 1}
+	if exclusive {
+		lock.Type = unix.F_WRLCK
+	}
+	return unix.FcntlFlock(uintptr(fd), setOpenFileLock, &lock)
+}

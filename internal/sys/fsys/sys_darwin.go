@@ -8,7 +8,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const searchOnly = unix.O_RDONLY
+const (
+	searchOnly = unix.O_RDONLY
+	// setOpenFileLock is F_OFD_SETLK, which the library does not name for this system.
+	setOpenFileLock = 90
+)
 
 // Fstat describes an open file.
 func Fstat(fd int) (Stat, error) {

@@ -15,7 +15,7 @@ import (
 	"github.com/rmguard/rmguard/internal/sys/credentials"
 )
 
-const searchOnly = unix.O_PATH
+const searchOnly, setOpenFileLock = unix.O_PATH, unix.F_OFD_SETLK
 
 // Fstat describes an open file.
 func Fstat(fd int) (Stat, error) { return statAt(fd, "", unix.AT_EMPTY_PATH) }
