@@ -75,7 +75,7 @@ Try it safely with: rmguard demo`,
 	root.AddCommand(
 		newShimCommand("rm", "FILE...", "Remove files, with the guard"),
 		newShimCommand("mv", "SOURCE... DEST", "Move files, with the guard"),
-		newUndoCommand(), newTrashCommand(), newLogCommand(), newApproveCommand(), newCheckCommand(), newLintCommand(),
+		newUndoCommand(), newRestoreCommand(), newTrashCommand(), newLogCommand(), newApproveCommand(), newCheckCommand(), newLintCommand(),
 		newBackupCommand(), newReconcileCommand(), newPolicyCommand(), newDoctorCommand(), newDemoCommand(),
 		newInitCommand(), newCompletionCommand(), newVersionCommand(),
 	)
