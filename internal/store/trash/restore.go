@@ -96,7 +96,10 @@ func (r *restorer) restore(path, place string, elsewhere bool) {
 	}
 }
 
-var errNotHeld = errors.New("this operation holds nothing from there")
+var (
+	errNotHeld     = errors.New("this operation holds nothing from there")
+	errInsideTrash = errors.New("that is inside a trash")
+)
 
 // notHeld turns an error that shows a path to be missing into errNotHeld.
 func notHeld(err error) error {
@@ -109,7 +112,7 @@ func notHeld(err error) error {
 // extract moves what was at source, which is the item or lies in it, to dest. wanted is the path that was asked for.
 func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool) error {
 	if reserved.InPath(dest) {
-		return errors.New("that is inside a trash")
+		return errInsideTrash
 	}
 	if err := r.checkDestination(it); err != nil && !elsewhere {
 		return err
@@ -125,12 +128,7 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 	destDir, destName := fsys.Split(dest)
 	var parent int
 	if elsewhere {
-		// New folders are no more open than any that the file was behind. The record
-		// may be someone else's, and must not hand out a folder here.
-		sourceDir, _ := fsys.Split(source)
-		like := r.effectiveAccess(it.ancestors(sourceDir, held.passed))
-		like.UID, like.Mode = r.uid(), like.Mode&0o755
-		parent, err = openOrMake(r.uid(), destDir, allLike(like))
+		parent, err = r.openElsewhere(it, source, destDir, held.passed)
 	} else {
 		parent, err = r.openParent(it, destDir, held.passed)
 	}
@@ -157,6 +155,14 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 		r.Files, r.Bytes = r.Files+size.Files, r.Bytes+size.Bytes
 	}
 	return err
+}
+
+// openElsewhere opens a folder that the caller has chosen for what was at source. New folders are no more open
+// than any that the file was behind. The record may be someone else's, and must not hand out a folder here.
+func (r *restorer) openElsewhere(it *Item, source, dir string, inner []ancestor) (int, error) {
+	like := r.effectiveAccess(it.ancestors(parentOf(source), inner))
+	like.UID, like.Mode = r.uid(), like.Mode&0o755
+	return openOrMake(r.uid(), dir, allLike(like))
 }
 
 // locate finds a held item: in its part, or hidden in parent, the folder that it came from.
@@ -209,8 +215,13 @@ func (r *restorer) merge(fromFD int, from string, toFD int, to, path string) err
 	if !was.IsDir() && r.isOwnRecord(path) {
 		return fsys.RenameNoReplace(fromFD, from, toFD, to+"."+r.op.ID)
 	}
+	return r.mergeFolders(fromFD, from, toFD, to, path, was, r.merge)
+}
+
+// mergeFolders empties a folder, which was describes, into the one that has its name now.
+func (r *restorer) mergeFolders(fromFD int, from string, toFD int, to, path string, was fsys.Stat, move mover) error {
 	wasEmpty, _ := fsys.IsEmptyAt(toFD, to)
-	err = r.eachEntry(fromFD, from, toFD, to, path, r.merge, func(old, present int) error {
+	err := r.eachEntry(fromFD, from, toFD, to, path, move, func(old, present int) error {
 		access, err := accessOfOpen(old)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"os/exec"
 	"slices"
@@ -165,13 +166,18 @@ func (r *restorer) copyAs(fromFD int, from string, toFD int, to, scratch string,
 	if s := r.stages[keyFor(source, toFD)]; s != nil && fsys.RenameNoReplace(s.dir, from, toFD, to) == nil {
 		return nil
 	}
+	return copyWhole(r.op.search.Caller, fsys.Join(source, from), toFD, to, scratch, allReadable)
+}
+
+// copyWhole is copyAs for the entry at a path, with no stage.
+func copyWhole(c *account.Caller, source string, toFD int, to, scratch string, allReadable bool) error {
 	dir, err := fsys.PathOf(toFD)
 	if err != nil {
 		return err
 	}
-	clean := func() { _ = removeAll(context.Background(), r.op.search.Caller, toFD, scratch, nil) }
+	clean := func() { _ = removeAll(context.Background(), c, toFD, scratch, nil) }
 	clean()
-	err = cp(r.op.search.Caller, "/", []string{fsys.Join(source, from), fsys.Join(dir, scratch)})
+	err = cp(c, "/", []string{source, fsys.Join(dir, scratch)})
 	var partial error
 	if allReadable && errors.Is(err, errUnreadable) && !isAbsent(fsys.Join(dir, scratch)) {
 		partial, err = fmt.Errorf("%w; the rest has been copied", err), nil
@@ -186,6 +192,44 @@ func (r *restorer) copyAs(fromFD int, from string, toFD int, to, scratch string,
 		clean()
 	}
 	return cmp.Or(err, partial)
+}
+
+// scratchFor returns the hidden name under which uid makes a copy that is to be called name.
+// It is the same each time, so that a second try clears away what a killed one has left.
+func scratchFor(uid uint32, name string) string {
+	return fmt.Sprintf("%s%d-%x.copying", reserved.KeptPrefix, uid, crc32.ChecksumIEEE([]byte(name)))
+}
+
+// CopyIn copies what is at source, such as a snapshot's file, to the vacant physical path dest, with the
+// caller's rights. With mirror, a missing folder above dest is made like its twin above source; otherwise private.
+func CopyIn(c *account.Caller, source, dest string, mirror bool) error {
+	if reserved.InPath(dest) {
+		return errInsideTrash
+	}
+	uid, gid := c.Acting()
+	dir, name := fsys.Split(dest)
+	parent, err := openOrMake(uid, dir, func(missing string) folderAccess {
+		twin := source
+		for range strings.Count(dest[len(missing):], "/") {
+			twin = parentOf(twin)
+		}
+		if st, err := fsys.Lstat(twin); err == nil && mirror {
+			return folderAccess{Identity: identify(st), ACL: fsys.ACLOf(twin)}
+		}
+		return folderAccess{Identity: Identity{Mode: 0o700, UID: uid, GID: gid}}
+	})
+	if err != nil {
+		return err
+	}
+	defer fsys.Close(parent)
+	return copyWhole(c, source, parent, name, scratchFor(uid, name), true)
+}
+
+// ConflictAt describes why nothing could be put at path.
+func ConflictAt(path string, err error) Conflict {
+	var r restorer
+	r.conflict(path, err)
+	return r.Conflicts[0]
 }
 
 var errUnreadable = errors.New("some of it is closed to you")
