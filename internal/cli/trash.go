@@ -29,7 +29,7 @@ func newTrashCommand() *cobra.Command {
 		Short: "Browse the trash, restore a part, free space",
 		Long:  "Browse the trash, restore a part, or free space. You see what was removed from the folders that you can read, whoever removed it.",
 	}
-	cmd.AddCommand(newTrashListCommand(), newTrashShowCommand(), newTrashRestoreCommand(), newTrashPurgeCommand(), newTrashSetupCommand())
+	cmd.AddCommand(newTrashListCommand(), newTrashFindCommand(), newTrashShowCommand(), newTrashRestoreCommand(), newTrashPurgeCommand(), newTrashSetupCommand())
 	return cmd
 }
 
