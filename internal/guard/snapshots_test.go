@@ -79,3 +79,11 @@ func TestAPartlyClosedSnapshotIsNotCalledRestored(t *testing.T) {
 	restore(e, "--from-snapshot", "d").Want(t, 1, "Restored only 1 file", "closed to you")
 	wantFiles(t, e, "d", "sub/b:b")
 }
+
+func TestAReadOnlyFolderComesBackFromASnapshotAsItWas(t *testing.T) {
+	e := addSnapshots(t, newShow(t))
+	e.Sh("chmod 555 ../../snap/*/ts2/d/sub").Want(t, 0)
+	restore(e, "--from-snapshot", "d/sub").Want(t, 0)
+	e.Sh("stat -c %a d/sub; chmod 755 d/sub ../../snap/*/ts2/d/sub").Want(t, 0, "555")
+	wantFiles(t, e, "d", "sub/b:b")
+}

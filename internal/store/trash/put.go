@@ -131,7 +131,7 @@ func (r *batchRestorer) putEach(fromFD int, from string, toFD int, to, path stri
 func (r *batchRestorer) transfer(fromFD int, from string, toFD int, to string, was fsys.Stat) error {
 	size := effect.Amount{Files: 1, Bytes: was.Size}
 	if was.IsDir() {
-		size = (&heldFile{dir: fromFD, name: from, stat: was}).count(context.Background())
+		size = countAt(fromFD, from)
 	}
 	if r.plan.DryRun {
 		r.outcome.Copied = r.outcome.Copied || r.mustCopy
@@ -149,13 +149,31 @@ func (r *batchRestorer) transfer(fromFD int, from string, toFD int, to string, w
 			return err
 		}
 	}
+	source, err := fsys.PathOf(fromFD)
+	if err != nil {
+		return err
+	}
 	r.stageSiblings(toFD)
-	err := r.copyAs(fromFD, from, toFD, to, scratchFor(r.uid(), to), true)
-	if err == nil || (errors.Is(err, errUnreadable) && !isAbsentAt(toFD, to)) {
+	if !r.stages.take(source, from, toFD, to) {
+		err = copyOut(r.op.search.Caller, fsys.Join(source, from), toFD, to)
+	}
+	arrivedInPart := errors.Is(err, errUnreadable) && !isAbsentAt(toFD, to)
+	if arrivedInPart {
+		size = countAt(toFD, to)
+	}
+	if err == nil || arrivedInPart {
 		r.outcome.Copied = true
 		r.count(size)
 	}
 	return err
+}
+
+func countAt(fd int, name string) effect.Amount {
+	st, err := fsys.LstatAt(fd, name)
+	if err != nil {
+		return effect.Amount{}
+	}
+	return (&heldFile{dir: fd, name: name, stat: st}).count(context.Background())
 }
 
 func isAbsentAt(fd int, name string) bool {

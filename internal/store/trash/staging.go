@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/rmguard/rmguard/internal/sys/account"
+	"github.com/rmguard/rmguard/internal/sys/credentials"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
@@ -93,9 +93,8 @@ func (r *restorer) stage(source string, toFD int, entries func() []string) {
 	if len(names) < 2 {
 		return
 	}
-	s := &stage{caller: r.op.search.Caller, dir: -1, name: stageName(r.op.ID)}
-	var err error
-	if s.parent, err = fsys.Dup(toFD); err != nil {
+	s, err := newStage(r.op.search.Caller, toFD, stageName(r.op.ID))
+	if err != nil {
 		return
 	}
 	if s.fill(source, names) != nil {
@@ -105,18 +104,26 @@ func (r *restorer) stage(source string, toFD int, entries func() []string) {
 	r.stages[key] = s
 }
 
-func (s *stage) fill(source string, names []string) (err error) {
-	if err := fsys.MkdirExact(s.parent, s.name, 0o700); err != nil {
-		return err
-	}
-	if s.dir, err = fsys.OpenDirAt(s.parent, s.name); err != nil {
-		return err
-	}
-	path, err := fsys.PathOf(s.dir)
+// newStage makes an empty stage in the folder parent.
+func newStage(c *account.Caller, parent int, name string) (*stage, error) {
+	parent, err := fsys.Dup(parent)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := s.copyInto(source, names, path); err != nil {
+	s := &stage{caller: c, parent: parent, dir: -1, name: name}
+	if err := fsys.MkdirExact(parent, name, 0o700); err != nil {
+		fsys.Close(parent)
+		return nil, err
+	}
+	if s.dir, err = fsys.OpenDirAt(parent, name); err != nil {
+		s.remove()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *stage) fill(source string, names []string) error {
+	if err := s.copyInto(source, names); err != nil {
 		return err
 	}
 	// Flushing a whole file system can take long on a busy one, which pays only for many entries.
@@ -126,10 +133,10 @@ func (s *stage) fill(source string, names []string) (err error) {
 	return syncAll(s.parent, s.name)
 }
 
-func (s *stage) copyInto(source string, names []string, dest string) error {
-	err := cp(s.caller, source, append(slices.Clip(names), dest+"/"))
+func (s *stage) copyInto(source string, names []string) error {
+	err := cpInto(s.caller, source, names, s.dir, "")
 	if half := len(names) / 2; errors.Is(err, unix.E2BIG) && half > 0 {
-		return errors.Join(s.copyInto(source, names[:half], dest), s.copyInto(source, names[half:], dest))
+		return errors.Join(s.copyInto(source, names[:half]), s.copyInto(source, names[half:]))
 	}
 	return err
 }
@@ -138,6 +145,12 @@ func (s *stage) remove() {
 	fsys.Close(s.dir)
 	_ = removeAll(context.Background(), s.caller, s.parent, s.name, nil) // it holds only copies
 	fsys.Close(s.parent)
+}
+
+// take gives a name to the staged copy of an entry of the folder source, and reports whether it has.
+func (s stages) take(source, from string, toFD int, to string) bool {
+	stage := s[keyFor(source, toFD)]
+	return stage != nil && fsys.RenameNoReplace(stage.dir, from, toFD, to) == nil
 }
 
 func (s stages) remove() {
@@ -152,7 +165,18 @@ func (s stages) remove() {
 // removeStage clears dir of the stage of an undo that was killed.
 func (r *restorer) removeStage(dir, id string) {
 	if fd, err := fsys.OpenPhysical(dir); err == nil {
-		(&stage{caller: r.op.search.Caller, parent: fd, dir: -1, name: stageName(id)}).remove()
+		removeOldStage(r.op.search.Caller, fd, stageName(id))
+		fsys.Close(fd)
+	}
+}
+
+// removeOldStage removes a stage that the caller has left. A colleague could give that name to someone's work.
+func removeOldStage(c *account.Caller, parent int, name string) {
+	st, err := fsys.LstatAt(parent, name)
+	uid := c.ActingUID()
+	squashed := uid == 0 && st.UID == credentials.Nobody
+	if err == nil && (st.UID == uid || squashed) {
+		_ = removeAll(context.Background(), c, parent, name, nil) // if it stays, making a new one fails
 	}
 }
 
@@ -163,23 +187,15 @@ func (r *restorer) copyAs(fromFD int, from string, toFD int, to, scratch string,
 	if err != nil {
 		return err
 	}
-	if s := r.stages[keyFor(source, toFD)]; s != nil && fsys.RenameNoReplace(s.dir, from, toFD, to) == nil {
+	if r.stages.take(source, from, toFD, to) {
 		return nil
 	}
-	return copyWhole(r.op.search.Caller, fsys.Join(source, from), toFD, to, scratch, allReadable)
-}
-
-// copyWhole is copyAs for the entry at a path, with no stage.
-func copyWhole(c *account.Caller, source string, toFD int, to, scratch string, allReadable bool) error {
-	dir, err := fsys.PathOf(toFD)
-	if err != nil {
-		return err
-	}
+	c := r.op.search.Caller
 	clean := func() { _ = removeAll(context.Background(), c, toFD, scratch, nil) }
 	clean()
-	err = cp(c, "/", []string{source, fsys.Join(dir, scratch)})
+	err = cpInto(c, "/", []string{fsys.Join(source, from)}, toFD, scratch)
 	var partial error
-	if allReadable && errors.Is(err, errUnreadable) && !isAbsent(fsys.Join(dir, scratch)) {
+	if allReadable && errors.Is(err, errUnreadable) && !isAbsentAt(toFD, scratch) {
 		partial, err = fmt.Errorf("%w; the rest has been copied", err), nil
 	}
 	if err == nil {
@@ -194,57 +210,35 @@ func copyWhole(c *account.Caller, source string, toFD int, to, scratch string, a
 	return cmp.Or(err, partial)
 }
 
-// scratchFor returns the hidden name under which uid makes a copy that is to be called name.
-// It is the same each time, so that a second try clears away what a killed one has left.
-func scratchFor(uid uint32, name string) string {
-	return fmt.Sprintf("%s%d-%x.copying", reserved.KeptPrefix, uid, crc32.ChecksumIEEE([]byte(name)))
-}
+var errUnreadable = errors.New("some of it is closed to you")
 
-// CopyIn copies what is at source, such as a snapshot's file, to the vacant physical path dest, with the
-// caller's rights. With mirror, a missing folder above dest is made like its twin above source; otherwise private.
-func CopyIn(c *account.Caller, source, dest string, mirror bool) error {
-	if reserved.InPath(dest) {
-		return errInsideTrash
-	}
-	uid, gid := c.Acting()
-	dir, name := fsys.Split(dest)
-	parent, err := openOrMake(uid, dir, func(missing string) folderAccess {
-		twin := source
-		for range strings.Count(dest[len(missing):], "/") {
-			twin = parentOf(twin)
-		}
-		if st, err := fsys.Lstat(twin); err == nil && mirror {
-			return folderAccess{Identity: identify(st), ACL: fsys.ACLOf(twin)}
-		}
-		return folderAccess{Identity: Identity{Mode: 0o700, UID: uid, GID: gid}}
-	})
+// cpInto runs the system's cp in dir, to copy sources into the folder toFD: one of them as to, or with "" each
+// under its own name. It keeps owners, times, links and attributes.
+func cpInto(c *account.Caller, dir string, sources []string, toFD int, to string) error {
+	path, err := fsys.PathOf(toFD)
 	if err != nil {
 		return err
 	}
-	defer fsys.Close(parent)
-	return copyWhole(c, source, parent, name, scratchFor(uid, name), true)
-}
-
-// ConflictAt describes why nothing could be put at path.
-func ConflictAt(path string, err error) Conflict {
-	var r restorer
-	r.conflict(path, err)
-	return r.Conflicts[0]
-}
-
-var errUnreadable = errors.New("some of it is closed to you")
-
-// cp runs the system's cp in dir. It keeps owners, times, links and attributes.
-func cp(c *account.Caller, dir string, operands []string) error {
+	fd, err := fsys.Dup(toFD)
+	if err != nil {
+		return err
+	}
+	folder := os.NewFile(uintptr(fd), path)
+	defer folder.Close()
+	// Whoever can write above the folder could make its path lead elsewhere meanwhile.
+	dest := "/proc/self/fd/3"
+	if !fsys.Exists("/proc/self/fd") {
+		dest = path
+	}
 	program := "/bin/cp"
 	if _, err := os.Stat(program); err != nil {
 		program = "cp"
 	}
-	cmd := exec.Command(program, append([]string{"-a", "--"}, operands...)...)
-	cmd.Dir, cmd.Env = dir, append(slices.Clip(c.Env), "LC_ALL=C")
+	cmd := exec.Command(program, slices.Concat([]string{"-a", "--"}, sources, []string{dest + "/" + to})...)
+	cmd.Dir, cmd.Env, cmd.ExtraFiles = dir, append(slices.Clip(c.Env), "LC_ALL=C"), []*os.File{folder}
 	out, err := cmd.CombinedOutput()
 	if err != nil && cmd.ProcessState != nil {
-		first, _, _ := strings.Cut(string(out), "\n")
+		first, _, _ := strings.Cut(strings.ReplaceAll(string(out), dest, path), "\n")
 		if denials := strings.Count(string(out), "Permission denied\n"); denials > 0 && denials == strings.Count(string(out), "\n") {
 			return fmt.Errorf("cannot copy it whole: %w (%s)", errUnreadable, text.Safe(first))
 		}
