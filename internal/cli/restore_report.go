@@ -25,8 +25,11 @@ type restoreReport struct {
 	Renamed    []renameJSON   `json:"renamed"`
 	LeftAlone  int64          `json:"left_alone"`
 	NotFound   []text.Name    `json:"not_found"`
+	Incomplete bool           `json:"incomplete"`
 
 	options restoreOptions
+	// damaged are the operations, of those that were used, whose records may lack something.
+	damaged []*trash.Operation
 }
 
 // sourceJSON is an operation that files have come from.
@@ -66,13 +69,19 @@ func (r *restoreReport) add(more trash.Result) {
 }
 
 func (r *restoreReport) addPlan(plan *trash.Plan, results []guard.Restored) {
-	r.LeftAlone += plan.LeftAlone
+	r.LeftAlone, r.Incomplete = plan.LeftAlone, plan.Incomplete
+	if plan.Earlier {
+		r.Notes = append(r.Notes, "a folder comes back as it was when it was removed. For what had been removed from it before, restore it once more")
+	}
 	for _, rename := range plan.Renames {
 		r.Renamed = append(r.Renamed, renameJSON{text.Name(rename.From), text.Name(rename.To)})
 	}
 	owners := ownerNames{}
 	for _, result := range results {
 		r.add(result.Result)
+		if result.Op.IsDamaged() {
+			r.damaged = append(r.damaged, result.Op)
+		}
 		r.Beside, r.LeftAlone = append(r.Beside, text.Names(result.Beside)...), r.LeftAlone+result.LeftAlone
 		if op := result.Op; len(result.Restored) > 0 {
 			r.Operations = append(r.Operations, sourceJSON{op.ID, op.Time, owners.of(op), op.Argv, result.Files, result.Bytes, result.Copied})
@@ -109,10 +118,11 @@ func (r *restoreReport) print(cmd *cobra.Command) error {
 		r.printRestored(cmd.OutOrStdout())
 	}
 	r.printNotes(cmd.ErrOrStderr())
+	warnOfDamage(cmd, r.damaged)
 	switch {
 	case len(r.Conflicts) > 0:
 		return r.conflictError()
-	case len(r.NotFound) > 0:
+	case len(r.NotFound) > 0, r.Incomplete:
 		return errFinding
 	case len(r.Restored) == 0:
 		return refusal(errors.New("nothing was restored: nothing that the trash holds from there is missing"))
@@ -125,7 +135,7 @@ func (r *restoreReport) printRestored(w io.Writer) {
 	if r.DryRun {
 		verb = "Would restore"
 	}
-	if len(r.Conflicts)+len(r.NotFound) > 0 {
+	if len(r.Conflicts)+len(r.NotFound) > 0 || r.Incomplete {
 		verb += " only"
 	}
 	fmt.Fprintf(w, "%s %s:\n", verb, text.Files(r.Files, r.Bytes))
@@ -143,7 +153,8 @@ func (r *restoreReport) printRestored(w io.Writer) {
 		fmt.Fprintf(w, "From %s, by %s, %s: %s\n", op.ID, text.Safe(op.User), text.Ago(op.Time, now), audit.ShortLine(op.Argv))
 	}
 	if more := len(r.Operations) - mostOperations; more > 0 {
-		fmt.Fprintf(w, "and from %s, back to %s\n", text.Plural(int64(more), "more operation"), text.Ago(r.Operations[len(r.Operations)-1].Time, now))
+		oldest := r.Operations[len(r.Operations)-1].Time
+		fmt.Fprintf(w, "and from %s since %s\n", text.Plural(int64(more), "more operation"), oldest.Local().Format(timeLayout))
 	}
 	copied := slices.DeleteFunc(slices.Clone(r.Snapshots), func(s snapshotJSON) bool { return !s.Copied })
 	printSome(w, copied, func(s snapshotJSON) string {

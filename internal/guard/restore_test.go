@@ -5,8 +5,10 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/rmguard/rmguard/internal/dev/testenv"
 )
@@ -110,8 +112,45 @@ func TestAFolderComesBackWithoutWhatAnEarlierJobRemoved(t *testing.T) {
 	e := newArtist(t)
 	e.Sh("rm chars/hero/skin.tx").Want(t, 0)
 	e.Sh("rm -r chars").Want(t, 0)
-	restore(e, "chars").Want(t, 0, "Restored 1 file")
+	restore(e, "chars").Want(t, 0, "Restored 1 file", "restore it once more")
 	wantGone(t, e, "show/ts2/chars/hero/skin.tx")
+	restore(e, "chars").Want(t, 0, "Restored 1 file", "skin.tx")
+}
+
+func TestAGlobThatCannotBeSearchedInFullIsNotCalledRestored(t *testing.T) {
+	e := newArtist(t)
+	e.Sh("mkdir chars/extra; touch chars/extra/crowd.ma; rm -r chars").Want(t, 0)
+	var shown struct{ Items []struct{ Location string } }
+	testenv.Must(t, json.Unmarshal([]byte(e.Run("rmguard", "trash", "show", "--json", operations(t, e)[0].ID).Stdout), &shown))
+	closed := shown.Items[0].Location + "/extra"
+	testenv.Must(t, os.Chmod(closed, 0))
+	restore(e, "chars/*/*.ma").Want(t, 1, "Restored only 1 file", "cannot search all of")
+	testenv.Must(t, os.Chmod(closed, 0o700))
+}
+
+func TestRestoreOnLesserFileSystems(t *testing.T) {
+	for name, faults := range map[string]map[string]testenv.Fault{
+		"no RENAME_NOREPLACE":        {"renameat2": syscall.EINVAL},
+		"nor hard links":             {"renameat2": syscall.EINVAL, "linkat": syscall.EPERM},
+		"no creation times":          {"statx": syscall.ENOSYS},
+		"a quota that stops folders": {"mkdirat": syscall.EDQUOT},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testenv.NeedFaults(t)
+			e := newShow(t, unattended).In("show/ts2")
+			faulty := e.WithFaults(func(c testenv.Call) testenv.Fault {
+				if c.Name == "mkdirat" && !strings.HasPrefix(c.Dir, e.Dir) {
+					return testenv.Proceed
+				}
+				return faults[c.Name]
+			})
+			e.Sh("mkdir -p d/sub; echo a > d/a; echo b > d/sub/b").Want(t, 0)
+			faulty.Sh("rm d/a d/sub/b; echo new > d/a; mv d e").Want(t, 0)
+			restore(faulty, "e/a", "d/sub/b").Want(t, 1, "Restored only 1 file")
+			restore(faulty, "--keep-both", "e/a").Want(t, 0)
+			wantFiles(t, e, "e", "a:new", "a_restored:a", "sub/b:b")
+		})
+	}
 }
 
 func TestRestoreNeverOverwrites(t *testing.T) {
@@ -265,8 +304,8 @@ func TestRestoreTakesAnyName(t *testing.T) {
 			wantSilent(t, e.Run("rm", "--", name, "a1.txt"))
 			e.Write("show/ts2/"+name, "new")
 			r := restore(e, "--keep-both", "--", name).Want(t, 0, "Restored 1 file")
-			if strings.ContainsAny(r.Stdout+r.Stderr, "\x1b\xe9") {
-				t.Errorf("unescaped: %q", r.Stdout+r.Stderr)
+			if out := r.Stdout + r.Stderr; strings.Contains(out, "\x1b") || !utf8.ValidString(out) {
+				t.Errorf("unescaped: %q", out)
 			}
 			wantContent(t, e, "show/ts2/"+name, "new")
 			e.Sh("cat ./*_restored*").Want(t, 0, "old")

@@ -3,6 +3,7 @@ package trash
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"path/filepath"
@@ -106,9 +107,11 @@ func (s *Search) sendMatches(ctx context.Context, op *Operation, test func(path 
 	runs <- run
 }
 
+var errUnsearched = errors.New("cannot search all")
+
 // noteUnread adds to Problems that a removed folder could not be searched in full.
 func (s *Search) noteUnread(e Entry, cause error) {
-	s.Problems = append(s.Problems, fmt.Errorf("cannot search all of %s in %s: %s", text.Quote(e.Path), e.Op.ID, text.Cause(cause)))
+	s.Problems = append(s.Problems, fmt.Errorf("%w of %s in %s: %s", errUnsearched, text.Quote(e.Path), e.Op.ID, text.Cause(cause)))
 }
 
 // counted fills in the size of a folder that lies inside an item.

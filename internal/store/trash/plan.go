@@ -3,6 +3,7 @@ package trash
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -39,6 +40,10 @@ type Plan struct {
 	NotFound []Wanted
 	// LeftAlone counts the overwritten versions of files that are in a wanted folder now.
 	LeftAlone int64
+	// Earlier is set if a folder comes back without something that another job had removed from it before.
+	Earlier bool
+	// Incomplete is set if a glob may have more matches in a folder that could not be read.
+	Incomplete bool
 	// Renames are those that the plan follows.
 	Renames []Rename
 
@@ -92,13 +97,18 @@ func (s *Search) PlanPaths(ctx context.Context, wanted []Wanted, o RestoreOption
 			p.NotFound = append(p.NotFound, wanted[i])
 		}
 	}
+	p.Incomplete = slices.ContainsFunc(s.Problems, func(err error) bool { return errors.Is(err, errUnsearched) })
 	slices.SortStableFunc(versions, byAge)
 	for _, v := range versions {
 		if p.names[v.name] {
 			continue
 		}
 		st := p.newStep(ctx, folders, v)
-		if p.isSuperseded(ctx, st, v.named) {
+		switch p.standingOf(ctx, st, v.named) {
+		case superseded:
+			continue
+		case removedEarlier:
+			p.Earlier = true
 			continue
 		}
 		st.optional = !v.named || p.needed[st.dest]
@@ -171,23 +181,41 @@ func (p *Plan) chosenAround(path string) (steps []*step) {
 	return steps
 }
 
-// isSuperseded reports whether the newer steps leave no room for st.
-func (p *Plan) isSuperseded(ctx context.Context, st *step, named bool) bool {
+// A standing says whether the newer steps leave room for an older one.
+type standing int
+
+const (
+	fits           standing = iota
+	superseded              // a newer version has its place
+	removedEarlier          // its folder comes back as it was after this had gone
+)
+
+func (p *Plan) standingOf(ctx context.Context, st *step, named bool) (result standing) {
 	if !st.IsDir() && p.needed[st.dest] {
-		return true
+		return superseded
 	}
-	return slices.ContainsFunc(p.chosenAround(st.home), func(newer *step) bool {
+	for _, newer := range p.chosenAround(st.home) {
 		if !newer.IsDir() || newer.sharesItem(st) {
-			return true
+			return superseded
 		}
-		if twin, err := newer.Lookup(mounts.Rebase(st.home, newer.home, newer.Path)); err == nil {
-			bothFolders := twin.IsDir() && st.IsDir()
-			return !bothFolders || twin.holdsFiles(ctx)
-		}
+		twin, err := newer.Lookup(mounts.Rebase(st.home, newer.home, newer.Path))
+		hasTwin, bothFolders := err == nil, twin.IsDir() && st.IsDir()
 		// A script or a loop may empty a folder in part before it removes the rest.
-		sameJob := st.Op.ID == newer.Op.ID || (st.Op.Job != "" && st.Op.Job == newer.Op.Job)
-		return newer.whole && !sameJob && !named
-	})
+		belongs := named || st.sharesJob(newer)
+		switch {
+		case hasTwin && !bothFolders, hasTwin && twin.holdsFiles(ctx):
+			return superseded
+		case hasTwin, belongs:
+		case newer.whole:
+			result = removedEarlier
+		}
+	}
+	return result
+}
+
+func (st *step) sharesJob(other *step) bool {
+	sameJob := st.Op.Job != "" && st.Op.Job == other.Op.Job
+	return sameJob || st.Op.ID == other.Op.ID
 }
 
 // add settles where a step goes, and puts it in its batch.
