@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/text/fit"
 )
 
 // A theme is what a terminal may be sent. The zero theme is bare ASCII. Colours are
@@ -53,55 +54,6 @@ func styled(allowed bool, style ansi.Style, s string) string {
 	return style.Styled(s)
 }
 
-const ellipsis = "..."
-
-// width counts cells the way Bubble Tea's renderer does.
-func width(s string) int { return ansi.StringWidthWc(s) }
-
-func spaces(n int) string                { return strings.Repeat(" ", max(0, n)) }
-func pad(s string, cells int) string     { return s + spaces(cells-width(s)) }
-func padLeft(s string, cells int) string { return spaces(cells-width(s)) + s }
-
-// shorten cuts the middle out of s: names and paths differ most at their ends.
-func shorten(s string, cells int) string {
-	if width(s) <= cells {
-		return s
-	}
-	if cells <= len(ellipsis) {
-		return ellipsis[:max(0, cells)]
-	}
-	head := ansi.TruncateWc(s, (cells-len(ellipsis))/3, "") + ellipsis
-	return head + tail(s, cells-width(head))
-}
-
-// tail returns as much of the end of s as fits.
-func tail(s string, cells int) string {
-	for cut := width(s) - cells; width(s) > max(0, cells); cut = 2 { // a wide character may straddle the cut
-		shorter := ansi.TruncateLeftWc(s, cut, "")
-		if shorter == s && cut == 2 {
-			return ""
-		}
-		s = shorter
-	}
-	return s
-}
-
-// wrap breaks s at spaces into at most limit lines, and shortens the last.
-func wrap(s string, cells, limit int) []string {
-	var lines []string
-	for len(lines) < limit-1 && width(s) > cells {
-		line := ansi.TruncateWc(s, cells+1, "")
-		if space := strings.LastIndexByte(line, ' '); space > 0 {
-			line = line[:space]
-		} else {
-			line = ansi.TruncateWc(s, cells, "")
-		}
-		lines = append(lines, line)
-		s = strings.TrimLeft(strings.TrimPrefix(s, line), " ")
-	}
-	return append(lines, shorten(s, cells))
-}
-
 // oneLine makes one safe line of text that was written over several.
 func oneLine(s string) string { return text.Safe(strings.Join(strings.Fields(s), " ")) }
 
@@ -132,7 +84,7 @@ func newTable(rows []Row, cells int, style theme) table {
 		if len(row.Name) <= t.name { // measuring thousands of names for each frame would be slow
 			continue
 		}
-		cells := width(text.Safe(row.Name))
+		cells := fit.Width(text.Safe(row.Name))
 		widest = max(widest, cells)
 		if cells > usualName {
 			long++
@@ -154,9 +106,9 @@ func newTable(rows []Row, cells int, style theme) table {
 func (t table) line(row Row, selected bool) string {
 	name := text.Safe(row.Name)
 	if t.width != unlimited {
-		name = shorten(name, t.name)
+		name = fit.Shorten(name, t.name)
 	}
-	name = gap + pad(name, t.name)
+	name = gap + fit.Pad(name, t.name)
 	if selected {
 		name = t.theme.bold(">" + name[1:])
 	}
@@ -164,10 +116,10 @@ func (t table) line(row Row, selected bool) string {
 	if row.Files == 1 {
 		unit = " file "
 	}
-	line := name + gap + t.drawBar(row) + gap + padLeft(text.Size(row.Bytes), sizeCells) +
-		gap + padLeft(text.Count(row.Files), t.files) + unit
-	if room := t.width - width(line) - len(gap); row.Note != "" && room >= 8 {
-		line += gap + t.theme.faint(shorten(text.Safe(row.Note), room))
+	line := name + gap + t.drawBar(row) + gap + fit.PadLeft(text.Size(row.Bytes), sizeCells) +
+		gap + fit.PadLeft(text.Count(row.Files), t.files) + unit
+	if room := t.width - fit.Width(line) - len(gap); row.Note != "" && room >= 8 {
+		line += gap + t.theme.faint(fit.Shorten(text.Safe(row.Note), room))
 	}
 	return strings.TrimRight(line, " ")
 }

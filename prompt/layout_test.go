@@ -10,6 +10,8 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 	"pgregory.net/rapid"
+
+	"github.com/rmguard/rmguard/internal/text/fit"
 )
 
 func frame(s *screen) string {
@@ -127,7 +129,7 @@ func TestAnyTextFitsAnyWindowAndStaysText(t *testing.T) {
 		}
 		s.theme = theme{emphasis: true, colour: true, blocks: true}
 		lines := strings.Split(ansi.Strip(frame(s)), "\n")
-		if len(lines) > s.height || slices.ContainsFunc(lines, func(l string) bool { return width(l) > s.width }) {
+		if len(lines) > s.height || slices.ContainsFunc(lines, func(l string) bool { return fit.Width(l) > s.width }) {
 			t.Fatalf("does not fit: %q", lines)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/text/fit"
 )
 
 const (
@@ -44,7 +45,7 @@ func plainFacts(facts []Fact) string {
 	}
 	out := "\n"
 	for _, fact := range facts {
-		out += pad(text.Safe(fact.Label), labelWidth(facts)) + text.Safe(fact.Text) + "\n"
+		out += fit.Pad(text.Safe(fact.Label), labelWidth(facts)) + text.Safe(fact.Text) + "\n"
 	}
 	return out
 }
@@ -150,7 +151,7 @@ func (t *Terminal) readAnswer(ctx context.Context, d *dialogue, word string) {
 		typed := text.Safe(string(d.typed))
 		added, grew := strings.CutPrefix(typed, echoed)
 		if !grew {
-			fmt.Fprint(t, strings.Repeat("\b \b", width(echoed)))
+			fmt.Fprint(t, strings.Repeat("\b \b", fit.Width(echoed)))
 		}
 		fmt.Fprint(t, added)
 		echoed = typed

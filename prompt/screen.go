@@ -13,7 +13,9 @@ import (
 	"github.com/charmbracelet/colorprofile"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/rmguard/rmguard/internal/sys/tty"
 	"github.com/rmguard/rmguard/internal/text"
+	"github.com/rmguard/rmguard/internal/text/fit"
 )
 
 // firstFrameDelay is short enough that a small tree is counted before the first frame is drawn.
@@ -54,7 +56,7 @@ func (t *Terminal) askOnScreen(ctx context.Context, d *dialogue, preview, offere
 	s.width, s.height = t.size()
 	drawn := make(chan struct{})
 	out := hookedOutput{t.file, sync.OnceFunc(func() {
-		t.discardInput()
+		tty.DiscardInput(t.fd)
 		close(drawn)
 	})}
 	s.listen = func(wait time.Duration) tea.Cmd {
@@ -160,7 +162,7 @@ func (s *screen) layout() (string, *tea.Cursor) {
 	if s.height >= minHeight {
 		wanted = min(len(s.preview.Rows), treeLines) + 1
 	}
-	lines := fit(above, room-wanted)
+	lines := dropLowest(above, room-wanted)
 	if tree := s.tree(cells, room-len(lines)-1); len(tree) > 0 {
 		lines = append(append(lines, tree...), "")
 	}
@@ -171,13 +173,13 @@ func (s *screen) layout() (string, *tea.Cursor) {
 	}
 	var cursor *tea.Cursor
 	if last := len(lines) - 1; s.dialogue.step == askWord && s.preview.Word != "" {
-		cursor = tea.NewCursor(min(width(lines[last]), max(0, s.width-1)), last)
+		cursor = tea.NewCursor(min(fit.Width(lines[last]), max(0, s.width-1)), last)
 	}
 	return strings.Join(lines, "\n"), cursor
 }
 
-// fit drops the lowest ranks, from the bottom up, until the lines fit.
-func fit(lines []line, room int) []string {
+// dropLowest drops the lowest ranks, from the bottom up, until the lines fit.
+func dropLowest(lines []line, room int) []string {
 	for r := rankDetail; r <= rankTop; r++ {
 		for i := len(lines) - 1; i >= 0 && len(lines) > room; i-- {
 			if lines[i].rank == r {
@@ -194,7 +196,7 @@ func fit(lines []line, room int) []string {
 
 func (s *screen) heading(cells int) []line {
 	var lines []line
-	for _, part := range wrap(text.Safe(s.preview.Headline), cells, 2) {
+	for _, part := range fit.Wrap(text.Safe(s.preview.Headline), cells, 2) {
 		lines = append(lines, line{s.theme.toned(Danger, part), rankTop})
 	}
 	var reasons, sources []string
@@ -209,7 +211,7 @@ func (s *screen) heading(cells int) []line {
 		if i > 0 {
 			importance = rankDetail
 		}
-		for _, part := range wrap(reason, cells, 3) {
+		for _, part := range fit.Wrap(reason, cells, 3) {
 			lines = append(lines, line{part, importance})
 		}
 	}
@@ -220,11 +222,11 @@ func (s *screen) heading(cells int) []line {
 		sources = append(sources[:rulesShown], text.Plural(int64(rest), "more rule"))
 	}
 	attribution := protectedBy + strings.Join(sources, " and ")
-	if first := &lines[0]; width(first.text)+2*len(gap)+width(attribution) <= cells {
-		first.text = pad(first.text+gap+gap, min(cells, 78)-width(attribution)) + s.theme.faint(attribution)
+	if first := &lines[0]; fit.Width(first.text)+2*len(gap)+fit.Width(attribution) <= cells {
+		first.text = fit.Pad(first.text+gap+gap, min(cells, 78)-fit.Width(attribution)) + s.theme.faint(attribution)
 		return lines
 	}
-	for _, part := range wrap(attribution, cells, 2) {
+	for _, part := range fit.Wrap(attribution, cells, 2) {
 		lines = append(lines, line{s.theme.faint(part), rankFact})
 	}
 	return lines
@@ -235,8 +237,8 @@ func (s *screen) facts(cells int) []line {
 	column := labelWidth(s.preview.Facts)
 	for _, fact := range s.preview.Facts {
 		label, importance := text.Safe(fact.Label), rankFact+rank(min(max(fact.Tone, Normal), Danger))
-		for _, part := range wrap(text.Safe(fact.Text), max(1, cells-column), 3) {
-			lines = append(lines, line{s.theme.faint(pad(label, column)) + s.theme.toned(fact.Tone, part), importance})
+		for _, part := range fit.Wrap(text.Safe(fact.Text), max(1, cells-column), 3) {
+			lines = append(lines, line{s.theme.faint(fit.Pad(label, column)) + s.theme.toned(fact.Tone, part), importance})
 			label = ""
 		}
 	}
@@ -246,7 +248,7 @@ func (s *screen) facts(cells int) []line {
 func labelWidth(facts []Fact) int {
 	cells := len("You typed")
 	for _, fact := range facts {
-		cells = max(cells, width(text.Safe(fact.Label)))
+		cells = max(cells, fit.Width(text.Safe(fact.Label)))
 	}
 	return cells + len(gap)
 }
@@ -259,7 +261,7 @@ func (s *screen) tree(cells, room int) []string {
 	rows, selected := s.browser.rows(s.preview.Rows)
 	var lines []string
 	if len(s.browser.opened) > 0 && room > 1 {
-		lines = append(lines, s.theme.faint("< "+shorten(text.Safe(strings.Join(s.browser.opened, "")), cells-2)))
+		lines = append(lines, s.theme.faint("< "+fit.Shorten(text.Safe(strings.Join(s.browser.opened, "")), cells-2)))
 		room--
 	}
 	scrolls := len(rows) > room && room > 1
@@ -293,11 +295,11 @@ func (s *screen) footer(cells int) []string {
 	if s.dialogue.step == askYes {
 		keys := s.theme.bold("y") + " continue    " + s.theme.bold("arrows") + " browse    " +
 			s.theme.bold("n") + ", " + s.theme.bold("Enter") + " or " + s.theme.bold("Esc") + " cancel"
-		if width(keys) > cells {
+		if fit.Width(keys) > cells {
 			keys = s.theme.bold("y") + " continue  " + s.theme.bold("n") + " cancel"
 		}
 		if s.dialogue.offer != "" {
-			return []string{keys, s.theme.bold("a") + " " + shorten(text.Safe(s.dialogue.offer), cells-2)}
+			return []string{keys, s.theme.bold("a") + " " + fit.Shorten(text.Safe(s.dialogue.offer), cells-2)}
 		}
 		return []string{keys, ""}
 	}
@@ -307,7 +309,7 @@ func (s *screen) footer(cells int) []string {
 	ask := question(s.preview.Word)
 	return []string{
 		s.theme.faint("Last step. Any other answer cancels."),
-		s.theme.bold(ask) + tail(text.Safe(string(s.dialogue.typed)), cells-width(ask)),
+		s.theme.bold(ask) + fit.Tail(text.Safe(string(s.dialogue.typed)), cells-fit.Width(ask)),
 	}
 }
 

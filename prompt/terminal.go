@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/rmguard/rmguard/internal/sys/tty"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -44,7 +45,7 @@ func Open() (*Terminal, error) {
 	switch {
 	case fd >= unix.FD_SETSIZE:
 		err = fmt.Errorf("%w: too many files are open", ErrNoTerminal)
-	case !t.foreground():
+	case !tty.IsForeground(t.fd):
 		err = fmt.Errorf("%w: this is a background job", ErrNoTerminal)
 	default:
 		return t, nil
@@ -78,8 +79,7 @@ func (t *Terminal) Confirm(ctx context.Context, preview func() Preview) error {
 // After "a" the offer's preview takes the place of the first, and its word is asked for. tookOffer is
 // true only if the person typed that word.
 func (t *Terminal) ConfirmOrOffer(ctx context.Context, preview func() Preview, offer Offer) (tookOffer bool, err error) {
-	name := os.Getenv("TERM")
-	dumb := name == "" || name == "dumb" || name == "unknown"
+	dumb := tty.IsDumb(os.Getenv("TERM"))
 	d := dialogue{offer: offer.Text}
 	err = t.withTerminal(ctx, func() error {
 		if width, height := t.size(); dumb || width < minWidth || height < minHeight {
@@ -104,8 +104,7 @@ func (t *Terminal) Ask(ctx context.Context, question string) error {
 // withTerminal has the terminal to itself while it runs ask.
 func (t *Terminal) withTerminal(ctx context.Context, ask func() error) error {
 	t.signals = make(chan os.Signal, 8)
-	// After SIGCONT the shell may have changed the modes and the screen.
-	signal.Notify(t.signals, unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT, unix.SIGTSTP, unix.SIGCONT)
+	signal.Notify(t.signals, tty.EndingSignals()...)
 	defer signal.Stop(t.signals)
 
 	release, err := t.lockTerminal(ctx)
@@ -131,42 +130,13 @@ func (t *Terminal) size() (width, height int) {
 	return int(size.Col), int(size.Row)
 }
 
-func (t *Terminal) foreground() bool {
-	owner, err := unix.IoctlGetInt(t.fd, unix.TIOCGPGRP)
-	own, _ := unix.Getpgid(0)
-	return err == nil && owner == own
-}
-
-// inRawMode runs ask with every key delivered at once and unechoed. Unread input is
-// discarded before and after: what was typed ahead, and what would reach the shell.
 func (t *Terminal) inRawMode(ask func() error) error {
-	saved, err := unix.IoctlGetTermios(t.fd, getModes)
+	restore, err := tty.MakeRaw(t.fd)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrNoTerminal, err)
 	}
-	modes := *saved
-	modes.Lflag &^= unix.ICANON | unix.ECHO | unix.ECHONL | unix.ISIG | unix.IEXTEN
-	modes.Iflag &^= unix.IXON | unix.ICRNL | unix.INLCR | unix.IGNCR | unix.ISTRIP
-	modes.Oflag |= unix.OPOST | unix.ONLCR // Bubble Tea counts on this when it does not own the input
-	modes.Cc[unix.VMIN], modes.Cc[unix.VTIME] = 0, 0
-	if err := unix.IoctlSetTermios(t.fd, flushAndSetModes, &modes); err != nil {
-		return fmt.Errorf("%w: %w", ErrNoTerminal, err)
-	}
-	defer t.flushAndSet(saved)
+	defer restore()
 	return ask()
-}
-
-func (t *Terminal) flushAndSet(modes *unix.Termios) {
-	// From the background this would stop the process, and the modes are the shell's by then.
-	if t.foreground() {
-		_ = unix.IoctlSetTermios(t.fd, flushAndSetModes, modes) // fails only once the terminal is gone
-	}
-}
-
-func (t *Terminal) discardInput() {
-	if modes, err := unix.IoctlGetTermios(t.fd, getModes); err == nil {
-		t.flushAndSet(modes)
-	}
 }
 
 // lockTerminal waits until no other process is asking on this terminal, as under
@@ -200,7 +170,7 @@ func (t *Terminal) lockTerminal(ctx context.Context) (release func(), err error)
 
 // interruption returns ErrInterrupted if the question can no longer be asked.
 func (t *Terminal) interruption(ctx context.Context) error {
-	if len(t.signals) > 0 || ctx.Err() != nil || !t.foreground() {
+	if len(t.signals) > 0 || ctx.Err() != nil || !tty.IsForeground(t.fd) {
 		return ErrInterrupted
 	}
 	return nil

@@ -2,14 +2,13 @@ package scan
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/walk"
+	"github.com/rmguard/rmguard/internal/text/frames"
 )
 
 // maxRows bounds the folders, and separately the files, that get a row of their own.
@@ -47,11 +46,11 @@ func (r *Row) add(files, bytes int64) {
 }
 
 func (r *Row) offerSample(s sequence) {
-	if s.count < r.sampleCount {
+	if s.Count < r.sampleCount {
 		return
 	}
-	if name := s.name(); s.count > r.sampleCount || name < r.Sample {
-		r.Sample, r.sampleCount = name, s.count
+	if name := s.name(); s.Count > r.sampleCount || name < r.Sample {
+		r.Sample, r.sampleCount = name, s.Count
 	}
 }
 
@@ -66,7 +65,7 @@ func compareRows(a, b Row) int {
 type listing struct {
 	folders   []*Row
 	files     []Row
-	sequences map[pattern]*sequence
+	sequences map[frames.Pattern]*sequence
 	overflow  *Row
 }
 
@@ -80,7 +79,7 @@ func (l *listing) addFolder(name, path string) *Row {
 }
 
 func (l *listing) addFile(name string, st fsys.Stat) {
-	p, number, numbered := splitFrame(name)
+	p, number, numbered := frames.Split(name)
 	numbered = numbered && !st.IsLink()
 	if seq := l.sequences[p]; numbered && seq != nil {
 		seq.add(number, st.Size)
@@ -91,9 +90,9 @@ func (l *listing) addFile(name string, st fsys.Stat) {
 		l.overflowRow().add(1, st.Size)
 	case numbered:
 		if l.sequences == nil {
-			l.sequences = map[pattern]*sequence{}
+			l.sequences = map[frames.Pattern]*sequence{}
 		}
-		seq := &sequence{pattern: p}
+		seq := new(newSequence(p))
 		seq.add(number, st.Size)
 		l.sequences[p] = seq
 	case st.IsLink():
@@ -116,8 +115,8 @@ func (l *listing) rows() []Row {
 		rows = append(rows, *row)
 	}
 	for _, seq := range l.sequences {
-		row := Row{Kind: Frames, Name: seq.name(), Files: seq.count, Bytes: seq.bytes, Missing: seq.missing()}
-		if seq.count == 1 {
+		row := Row{Kind: Frames, Name: seq.name(), Files: seq.Count, Bytes: seq.bytes, Missing: seq.Missing()}
+		if seq.Count == 1 {
 			row.Kind = File
 		}
 		rows = append(rows, row)
@@ -128,66 +127,20 @@ func (l *listing) rows() []Row {
 	return rows
 }
 
-// A pattern is a frame's name without its number.
-type pattern struct{ before, after string }
-
-// A frame is a number, and how many digits it was written with.
-type frame struct {
-	number int64
-	digits int
-}
-
-func (f frame) String() string { return fmt.Sprintf("%0*d", f.digits, f.number) }
-
-// splitFrame finds the frame number in beauty.1001.exr, sim_12.bgeo.sc, DSC0042.jpg
-// or cache.1001: the last number that ends at a dot. A version, as in rig_v012.ma, is none.
-func splitFrame(name string) (pattern, frame, bool) {
-	base := strings.LastIndexByte(name, '/') + 1
-	for end := len(name); end > base; end = strings.LastIndexByte(name[:end], '.') {
-		start := end
-		for start > base && '0' <= name[start-1] && name[start-1] <= '9' {
-			start--
-		}
-		digits, lead := end-start, byte('.')
-		if start > base {
-			lead = name[start-1]
-		}
-		switch {
-		case digits == 0, digits > 9, lead == 'v', lead == 'V':
-		case lead == '.', end < len(name) && (lead == '_' || digits >= 3):
-			number, _ := strconv.ParseInt(name[start:end], 10, 64)
-			return pattern{name[:start], name[end:]}, frame{number, digits}, true
-		}
-	}
-	return pattern{}, frame{}, false
-}
-
 // A sequence is the files of one folder that share a pattern.
 type sequence struct {
-	pattern
-	first, last  frame
-	count, bytes int64
+	frames.Sequence
+	bytes int64
 }
 
-func (s *sequence) add(f frame, size int64) {
-	if s.count == 0 || f.number < s.first.number {
-		s.first = f
-	}
-	if s.count == 0 || f.number > s.last.number {
-		s.last = f
-	}
-	s.count++
+func newSequence(p frames.Pattern) sequence { return sequence{Sequence: frames.Sequence{Pattern: p}} }
+
+func (s *sequence) add(f frames.Frame, size int64) {
+	s.Add(f)
 	s.bytes = addBytes(s.bytes, size)
 }
 
-func (s *sequence) name() string {
-	if s.count == 1 {
-		return s.before + s.first.String() + s.after
-	}
-	return s.before + s.first.String() + "-" + s.last.String() + s.after
-}
-
-func (s *sequence) missing() int64 { return max(0, s.last.number-s.first.number+1-s.count) }
+func (s *sequence) name() string { return s.Before + s.Range() + s.After }
 
 // sampledPatterns is how many sequences of one folder compete to be its sample.
 const sampledPatterns = 8
@@ -202,13 +155,13 @@ func (s *sampler) add(entries []walk.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i := range entries {
-		p, f, ok := splitFrame(entries[i].Name)
+		p, f, ok := frames.Split(entries[i].Name)
 		if !ok {
 			continue
 		}
-		at := slices.IndexFunc(s.sequences, func(seq sequence) bool { return seq.pattern == p })
+		at := slices.IndexFunc(s.sequences, func(seq sequence) bool { return seq.Pattern == p })
 		if at < 0 && len(s.sequences) < sampledPatterns {
-			at, s.sequences = len(s.sequences), append(s.sequences, sequence{pattern: p})
+			at, s.sequences = len(s.sequences), append(s.sequences, newSequence(p))
 		}
 		if at >= 0 {
 			s.sequences[at].add(f, 0)
@@ -219,7 +172,7 @@ func (s *sampler) add(entries []walk.Entry) {
 // longest is for when every batch has been added.
 func (s *sampler) longest() (longest sequence) {
 	for _, seq := range s.sequences {
-		if seq.count > longest.count || (seq.count == longest.count && seq.before < longest.before) {
+		if seq.Count > longest.Count || (seq.Count == longest.Count && seq.Before < longest.Before) {
 			longest = seq
 		}
 	}

@@ -264,7 +264,7 @@ func (s *Scan) count(at dirState, entries []walk.Entry, pathOf func(name string)
 }
 
 func (s *Scan) leave(d *walk.Dir[dirState], _ int) {
-	if longest := d.Data.own.frames.longest(); longest.count > 1 {
+	if longest := d.Data.own.frames.longest(); longest.Count > 1 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		d.Data.row.offerSample(longest)

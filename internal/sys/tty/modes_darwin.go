@@ -1,4 +1,4 @@
-package prompt
+package tty
 
 import "golang.org/x/sys/unix"
 
