@@ -15,11 +15,29 @@ import (
 
 // label names a row in at most cells.
 func label(r *row, dir string, cells int) string {
-	if r.kind == jobRow {
+	switch r.kind {
+	case jobRow:
 		return summarize(r.job.foldedRows(), dir, cells)
+	case originRow:
+		// Without this it would look like a folder that has been removed itself.
+		return cut(text.Safe(r.name(dir))+" ("+text.Count(int64(len(r.nodes)))+" removed inside)", cells)
 	}
-	return fit.Shorten(text.Safe(r.name(dir)), cells)
+	return shortenPath(text.Safe(r.name(dir)), cells)
 }
+
+// shortenPath gives up a path's start, and cuts into its last name only if that alone is too long.
+func shortenPath(path string, cells int) string {
+	if fit.Width(path) <= cells {
+		return path
+	}
+	name := path[strings.LastIndexByte(strings.TrimSuffix(path, "/"), '/')+1:]
+	if fit.Width(ellipsis+"/"+name) > cells {
+		return fit.Shorten(name, cells)
+	}
+	end := fit.Tail(path, cells-len(ellipsis))
+	return ellipsis + end[max(0, strings.IndexByte(end, '/')):]
+}
+
 
 // summarize names as many of the rows as fit, and counts the rest.
 func summarize(rows []*row, dir string, cells int) string {
@@ -37,7 +55,7 @@ func summarize(rows []*row, dir string, cells int) string {
 		}
 		names = longer
 	}
-	return fit.Shorten(fit.Shorten(names, cells-len(rest(named)))+rest(named), cells)
+	return cut(shortenPath(names, cells-len(rest(named)))+rest(named), cells)
 }
 
 // latestOperation returns the last of the operations that took the row's nodes.

@@ -53,6 +53,9 @@ func (k keyMap) distance(msg tea.KeyPressMsg, height int) int {
 func (m *model) press(msg tea.KeyPressMsg) tea.Cmd {
 	warned := m.warnedOfMarks
 	m.warnedOfMarks = false
+	if !key.Matches(msg, m.keys.restore) {
+		m.awaited = nil
+	}
 	switch {
 	case key.Matches(msg, m.keys.interrupt):
 		m.interrupted = true

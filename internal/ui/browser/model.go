@@ -49,6 +49,8 @@ type model struct {
 	peek          *peek
 	marks         marks
 	warnedOfMarks bool
+	// awaited is the row to restore once loading has ended, since it may still grow.
+	awaited *row
 
 	closed, interrupted bool
 	chosen              []trash.Entry
@@ -144,7 +146,7 @@ func (m *model) addFound(msg foundMsg) tea.Cmd {
 	}
 	switch {
 	case msg.last:
-		return nil
+		return m.restoreAwaited()
 	case len(m.catalog.jobs) == 0:
 		return m.feed.next(firstPause)
 	}
@@ -223,13 +225,33 @@ func (m *model) fitPeek() {
 
 // restore ends the browser with what is marked, or else with the selected row.
 func (m *model) restore() tea.Cmd {
-	nodes := m.marks.nodes
-	if selected := m.page().selected(); len(nodes) == 0 && selected != nil {
-		nodes = selected.targets()
-	}
-	if len(nodes) == 0 {
+	selected := m.page().selected()
+	switch {
+	case len(m.marks.nodes) > 0:
+		return m.choose(m.marks.nodes)
+	case selected == nil:
 		return nil
 	}
+	if mayGrow := m.loading && selected.kind != entryRow; mayGrow && m.awaited == nil {
+		m.awaited = selected
+		return nil
+	}
+	return m.choose(selected.targets())
+}
+
+func (m *model) restoreAwaited() tea.Cmd {
+	awaited := m.awaited
+	if awaited == nil {
+		return nil
+	}
+	m.awaited = nil
+	if i := m.page().indexOf(awaited); i >= 0 {
+		return m.choose(m.page().rows[i].targets())
+	}
+	return nil
+}
+
+func (m *model) choose(nodes []*node) tea.Cmd {
 	m.chosen = entriesToRestore(nodes)
 	return m.quit()
 }

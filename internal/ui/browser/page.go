@@ -91,11 +91,16 @@ func (p *page) refresh(c *catalog, g grouping) {
 	selected := p.selected()
 	p.rows = p.buildRows(c, g)
 	if p.cursor > 0 {
-		if i := slices.IndexFunc(p.rows, func(r *row) bool { return r.rowID == selected.rowID }); i >= 0 {
+		if i := p.indexOf(selected); i >= 0 {
 			p.cursor, p.top = i, p.top+i-p.cursor
 		}
 	}
 	p.move(0)
+}
+
+// indexOf finds a row from before a refresh, or returns -1.
+func (p *page) indexOf(old *row) int {
+	return slices.IndexFunc(p.rows, func(r *row) bool { return r.rowID == old.rowID })
 }
 
 // selected returns the row under the cursor, or nil if there are none.

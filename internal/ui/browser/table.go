@@ -38,18 +38,28 @@ type table struct {
 	columns [columnCount]column
 }
 
-func newTable(width int) table {
-	t := table{name: width - gutter - 1, columns: [columnCount]column{
+// columns returns those that are worth their room on the page, the most useful first.
+func (p *page) columns() []int {
+	switch {
+	case p.opened != nil && p.opened.kind != originRow:
+		return []int{sizeColumn, filesColumn} // all is from one job
+	case p.filter != "":
+		return []int{whenColumn, whoColumn, sizeColumn} // the names are whole paths
+	}
+	return []int{whenColumn, whoColumn, sizeColumn, filesColumn}
+}
+
+func newTable(width int, wanted []int) table {
+	all := [columnCount]column{
 		{"FILES", 7, fit.PadLeft}, {"SIZE", 7, fit.PadLeft}, {"WHO", max(8, min(width/10, 16)), fit.Pad}, {"WHEN", 12, fit.PadLeft},
-	}}
-	for _, i := range [...]int{whenColumn, whoColumn, sizeColumn, filesColumn} {
-		if left := t.name - len(gap) - t.columns[i].cells; left >= minName {
-			t.name = left
-		} else {
-			t.columns[i].cells = 0
+	}
+	t := table{name: width - gutter - 1}
+	for _, i := range wanted {
+		if left := t.name - len(gap) - all[i].cells; left >= minName {
+			t.name, t.columns[i] = left, all[i]
 		}
 	}
-	t.name = min(t.name, maxName)
+	t.name = max(1, min(t.name, maxName))
 	return t
 }
 
@@ -75,7 +85,7 @@ func (m *model) drawRow(t table, r *row, now time.Time) string {
 	sum := totalOf(r.nodes)
 	values := [columnCount]string{shortCount(sum.files), text.Size(sum.bytes), m.whoRemoved(r), when(r.latestOperation().Time, now)}
 	if sum.partial {
-		values[filesColumn], values[sizeColumn] = "...", "..."
+		values[filesColumn], values[sizeColumn] = ellipsis, ellipsis
 	}
 	name := fit.Pad(label(r, m.page().dir, t.name), t.name)
 	mark := m.markOf(r)
@@ -85,7 +95,7 @@ func (m *model) drawRow(t table, r *row, now time.Time) string {
 	case r.isFolder():
 		name = m.theme.folder(name)
 	case r.kind == originRow:
-		name = faint(name) // it has not been removed itself
+		name = bold(name)
 	}
 	return " " + m.theme.mark(mark) + " " + name + t.facts(values)
 }

@@ -19,6 +19,7 @@ const (
 	// roomyHeight is the least at which the details are shown.
 	roomyHeight = 16
 	filterLabel = " Filter: "
+	ellipsis    = "..."
 )
 
 func (m *model) innerWidth() int { return max(1, m.width-2) }
@@ -66,7 +67,7 @@ func fill(lines []string, n int) []string {
 }
 
 // cut shortens s at its end.
-func cut(s string, cells int) string { return ansi.TruncateWc(s, cells, "...") }
+func cut(s string, cells int) string { return ansi.TruncateWc(s, cells, ellipsis) }
 
 func (m *model) drawPage(now time.Time) []string {
 	p := m.page()
@@ -74,7 +75,7 @@ func (m *model) drawPage(now time.Time) []string {
 	if len(p.rows) == 0 {
 		return append(lines, m.drawRemarks(m.explainEmpty()...)...)
 	}
-	t := newTable(m.width)
+	t := newTable(m.width, p.columns())
 	lines = append(lines, t.heading())
 	for _, r := range p.rows[p.top:min(len(p.rows), p.top+m.bodyHeight())] {
 		lines = append(lines, m.drawRow(t, r, now))
@@ -110,7 +111,7 @@ func (m *model) title(cells int) string {
 	}
 	way := strings.Join(crumbs, m.theme.crumb)
 	if fit.Width(way) > cells {
-		return "..." + fit.Tail(way, cells-len("..."))
+		return ellipsis + fit.Tail(way, cells-len(ellipsis))
 	}
 	return way
 }
@@ -126,16 +127,14 @@ func (m *model) drawFilter() string {
 	return filterLabel + bold(m.shownFilter())
 }
 
-func (m *model) isSearching() bool {
-	return m.loading || m.indexing || m.stale
-}
+func (m *model) isSearching() bool { return m.loading || m.indexing || m.stale }
 
 // explainEmpty says why there are no rows, and what to try.
 func (m *model) explainEmpty() []string {
 	p := m.page()
 	folder := p.folder()
 	switch {
-	case m.loading && len(m.catalog.jobs) == 0, m.typed:
+	case m.loading && len(m.catalog.jobs) == 0:
 		return []string{"Looking in the trash..."}
 	case len(m.catalog.jobs) == 0:
 		return []string{
@@ -178,7 +177,7 @@ func (m *model) drawPeek() []string {
 	if p.cut {
 		size = "the first " + text.Size(peekLimit) + " of " + size
 	}
-	name := fit.Shorten(text.Safe(relative(p.node.Path, m.Dir)), m.innerWidth())
+	name := shortenPath(text.Safe(relative(p.node.Path, m.Dir)), m.innerWidth())
 	lines := []string{" " + bold(name), " " + faint(size), m.rule(m.width)}
 	if p.remark != "" {
 		return append(lines, m.drawRemarks(p.remark)...)
@@ -232,7 +231,7 @@ func (m *model) drawDetails(now time.Time) []string {
 	}
 	where, command, circumstances := m.details(r, now)
 	cells := m.innerWidth()
-	return []string{" " + fit.Shorten(where, cells), " " + faint(fit.Shorten(command, cells)), " " + faint(cut(circumstances, cells))}
+	return []string{" " + fit.Shorten(where, cells), " " + faint(cut(command, cells)), " " + faint(cut(circumstances, cells))}
 }
 
 // notices returns lines that say what the listing leaves out, and what a restore will do differently.
@@ -289,6 +288,9 @@ func (m *model) hints() []hint {
 }
 
 func (m *model) drawKeys() (line string) {
+	if m.awaited != nil {
+		return " " + m.theme.warning("Restoring once the rest is loaded; ctrl-r takes only what is listed now")
+	}
 	if m.warnedOfMarks {
 		return " " + m.theme.warning("Nothing is restored yet: ctrl-r restores what is marked, esc quits")
 	}
