@@ -38,7 +38,6 @@ func shortenPath(path string, cells int) string {
 	return ellipsis + end[max(0, strings.IndexByte(end, '/')):]
 }
 
-
 // summarize names as many of the rows as fit, and counts the rest.
 func summarize(rows []*row, dir string, cells int) string {
 	rest := func(named int) string {
