@@ -17,25 +17,24 @@ import (
 	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
-	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/ui/browser"
 )
 
 // browseTrash lets the person pick from what was removed beneath the working directory, and restores that.
 func browseTrash(cmd *cobra.Command, t guard.Trash, o restoreOptions) error {
-	dir, err := store.Physical(t.Caller, ".")
-	if err != nil {
-		return fmt.Errorf("cannot find the working directory: %s\nChange to a folder that exists, or name the PATH to restore", text.Cause(err))
+	dir, err := t.Absolute(".")
+	if err == nil {
+		dir, err = store.Physical(t.Caller, dir)
 	}
-	if reserved.InPath(dir) {
-		return errors.New("the working directory is itself in the trash\nChange to the folder that it was removed from, or run 'rmguard undo'")
+	if err != nil {
+		return errors.New("cannot find the working directory; change to a folder that exists, or name the whole PATH to restore")
 	}
 	// A warning would be drawn over the screen, and lost with it.
 	stderr := &heldWriter{to: cmd.ErrOrStderr()}
 	cmd.SetErr(stderr)
 	entries, err := browser.Run(cmd.Context(), browser.Options{
-		Dir: dir, Source: trashSource{t, dir, o.before}.read, Owner: ownerOf, Flags: describeFlags(o),
+		Dir: dir, Source: trashSource{t, dir, o.before}.read, Owner: ownerNames{}.of, Flags: describeFlags(o),
 	})
 	stderr.release()
 	switch {

@@ -94,6 +94,13 @@ func TestOnlyFromHereDownward(t *testing.T) {
 	browse(t, e.In("../..")).see(`^>  show/ts2/props/`, "1 of 2").press(escape).exits(0)
 }
 
+func TestFromAFolderThatHasBeenRemoved(t *testing.T) {
+	e := newShow(t)
+	s := startOnScreen(t, e.In("props/lamp"), "sh", "-c", "rm -r $DIR/show/ts2/props; rmguard restore")
+	s.see(`^>  lamp.ma`).press(ctrlR).exits(0, "Restored 1 file")
+	wantFiles(t, e, map[string]bool{"props/lamp/lamp.ma": true, "props/chair": false})
+}
+
 func TestAStoreBeneathTheFolderIsFound(t *testing.T) {
 	e := newShow(t)
 	e.Policy("version: 1\nprotect:\n  - {path: $DIR/edit, require: none, trash: .}\n  - {path: $DIR/comp, require: none}\n")
@@ -186,4 +193,19 @@ func TestRmStartsNoLibraryThatProbesItsSurroundings(t *testing.T) {
 			t.Errorf("%s does work at start-up:\n%s", library, trace)
 		}
 	}
+}
+
+func TestTheFlagsOfRestoreApply(t *testing.T) {
+	e := newShow(t)
+	remove(t, e, "rm edit/cut.edl; echo second >edit/cut.edl")
+	browse(t, e, "--before", "1h").see("holds nothing", "Only what was removed before").press(escape).exits(0)
+	browse(t, e).press(ctrlR).exits(1, "--keep-both")
+	browse(t, e, "--dry-run", "--to", "out").see("A dry run").press(ctrlR).exits(0)
+	wantFiles(t, e, map[string]bool{"out": false})
+	browse(t, e, "--keep-both").see("Keeps both").press(ctrlR).exits(0)
+	e.Sh("cat edit/cut*").Want(t, 0, "first cut", "second")
+
+	remove(t, e, "rm edit/notes.txt")
+	browse(t, e, "--to", "out").see("Restores into .*/out").press(ctrlR).exits(0)
+	wantFiles(t, e, map[string]bool{"out/notes.txt": true, "edit/notes.txt": false})
 }

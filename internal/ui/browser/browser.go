@@ -36,7 +36,7 @@ type Options struct {
 	// Dir is the physical folder from which the listing goes downward.
 	Dir    string
 	Source Source
-	// Owner names the account whose operation it is.
+	// Owner names the account whose operation it is. It is called for each row of each frame.
 	Owner func(*trash.Operation) string
 	// Flags describes the flags that narrow the listing or change what a restore does.
 	Flags []string

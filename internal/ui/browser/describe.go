@@ -69,17 +69,7 @@ func (r *row) latestOperation() *trash.Operation {
 }
 
 // who names the person behind an operation.
-func (m *model) who(op *trash.Operation) string { return cmp.Or(text.Safe(op.Invoker), m.owner(op)) }
-
-// owner remembers each name, since a look-up may go to a directory service.
-func (m *model) owner(op *trash.Operation) string {
-	name, known := m.owners[op.UID]
-	if !known {
-		name = text.Safe(m.Owner(op))
-		m.owners[op.UID] = name
-	}
-	return name
-}
+func (m *model) who(op *trash.Operation) string { return text.Safe(cmp.Or(op.Invoker, m.Owner(op))) }
 
 func (m *model) whoRemoved(r *row) string {
 	first := r.nodes[0].Op
@@ -156,7 +146,7 @@ func (m *model) circumstances(r *row, op *trash.Operation, now time.Time) []stri
 		verb = "Overwritten"
 	}
 	if op.Invoker != "" {
-		who += " as " + m.owner(op)
+		who += " as " + text.Safe(m.Owner(op))
 	}
 	facts := []string{verb + " " + text.Ago(op.Time, now) + " by " + who + " on " + text.Safe(op.Host)}
 	switch {

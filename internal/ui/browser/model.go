@@ -33,7 +33,6 @@ type model struct {
 	width, height int
 
 	catalog  catalog
-	owners   map[uint32]string
 	warnings []string
 	// loading is set until the source is done, and indexing while folders from the queue are being read.
 	loading, indexing bool
@@ -64,7 +63,7 @@ type (
 func newModel(ctx context.Context, o Options, t theme) *model {
 	return &model{
 		Options: o, ctx: ctx, feed: startFeed(ctx, o.Source, o.Dir), keys: newKeyMap(), theme: t,
-		owners: map[uint32]string{}, loading: true, pages: []*page{{dir: o.Dir}},
+		loading: true, pages: []*page{{dir: o.Dir}},
 	}
 }
 
