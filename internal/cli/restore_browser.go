@@ -21,6 +21,9 @@ import (
 	"github.com/rmguard/rmguard/internal/ui/browser"
 )
 
+// slowRestore is the number of entries from which a restore takes long enough to be announced.
+const slowRestore = 1000
+
 // browseTrash lets the person pick from what was removed beneath the working directory, and restores that.
 func browseTrash(cmd *cobra.Command, t guard.Trash, o restoreOptions) error {
 	dir, err := t.Absolute(".")
@@ -44,6 +47,9 @@ func browseTrash(cmd *cobra.Command, t guard.Trash, o restoreOptions) error {
 		return exitError{err, interrupt.ExitCode}
 	case err != nil, len(entries) == 0:
 		return err
+	}
+	if len(entries) >= slowRestore && !o.dryRun {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Restoring %s...\n", text.Plural(int64(len(entries)), "item"))
 	}
 	return restoreEntries(cmd, t, entries, o)
 }

@@ -231,7 +231,7 @@ func (m *model) drawDetails(now time.Time) []string {
 	}
 	where, command, circumstances := m.details(r, now)
 	cells := m.innerWidth()
-	return []string{" " + fit.Shorten(where, cells), " " + faint(cut(command, cells)), " " + faint(cut(circumstances, cells))}
+	return []string{" " + shortenPath(where, cells), " " + faint(cut(command, cells)), " " + faint(cut(circumstances, cells))}
 }
 
 // notices returns lines that say what the listing leaves out, and what a restore will do differently.
