@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,19 +72,17 @@ func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
 	default:
 		q.Stores = audit.NamedStores(caller, pol)
 	}
-	var events []audit.Event
+	out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+	show := eventWriter(out, caller, q.Paths, asJSON)
+	var matched bool
 	var skipped []string
-	if err := store.WithGroupsFor(caller, slices.Concat(q.Stores, absolute(q.Paths)), func() error {
-		events, skipped = audit.Read(cmd.Context(), caller, q)
-		return nil
-	}); err != nil {
+	if err := store.WithGroupsFor(caller, slices.Concat(q.Stores, absolute(q.Paths)), func() (err error) {
+		skipped = audit.Each(cmd.Context(), caller, q, func(e audit.Event) bool {
+			matched, err = true, show(e)
+			return err == nil
+		})
 		return err
-	}
-
-	out := bufio.NewWriter(cmd.OutOrStdout())
-	if !asJSON {
-		audit.Print(out, caller, events, q.Paths)
-	} else if err := printLines(out, events); err != nil {
+	}); err != nil {
 		return err
 	}
 	if err := out.Flush(); err != nil {
@@ -97,7 +94,7 @@ func showLog(cmd *cobra.Command, q audit.Query, asJSON bool) error {
 	if more := len(skipped) - maxSkipped; more > 0 {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard: skipped", text.Plural(int64(more), "more file"))
 	}
-	if len(events) == 0 && !asJSON {
+	if !matched && !asJSON {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard: no guarded command matches; what is removed without rmguard is not logged")
 	}
 	return nil
@@ -114,19 +111,23 @@ func absolute(paths []string) (all []string) {
 
 // guardedBy goes by name as well as by the disk, since a tree that was removed is no longer there.
 func guardedBy(pol *policy.Policy) func(path string) bool {
-	disk := pol.OnDisk()
+	disk := pol.OnDiskExpiring(time.Second) // or it would remember every folder in the log
 	return func(path string) bool { return len(pol.Hits(path)) > 0 || len(disk.Hits(path)) > 0 }
 }
 
-func printLines(w io.Writer, events []audit.Event) error {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	for _, e := range events {
-		if err := enc.Encode(e); err != nil {
-			return err
-		}
+// eventWriter returns a function that writes one event after another.
+func eventWriter(out *bufio.Writer, c *account.Caller, paths []string, asJSON bool) func(audit.Event) error {
+	if asJSON {
+		enc := json.NewEncoder(out)
+		enc.SetEscapeHTML(false)
+		return func(e audit.Event) error { return enc.Encode(e) }
 	}
-	return nil
+	printer := audit.NewPrinter(out, c, paths)
+	return func(e audit.Event) error {
+		printer.Print(e)
+		_, err := out.Write(nil) // a bufio.Writer keeps its first error
+		return err
+	}
 }
 
 func outcomeWords() (words []string) {

@@ -147,7 +147,7 @@ func followMoves(ctx context.Context, c *account.Caller, paths, stores []string)
 	for range maxHops {
 		stores = distinct(stores)
 		known := len(stores)
-		history = start.through(movesIn(stores))
+		history = start.throughMovesIn(stores)
 		for _, a := range history[len(start):] {
 			stores = append(stores, storesAround(ctx, c, a.path)...)
 		}
@@ -158,35 +158,62 @@ func followMoves(ctx context.Context, c *account.Caller, paths, stores []string)
 	return history, stores
 }
 
-// movesIn returns the moves that took place, oldest first.
-func movesIn(stores []string) []move {
-	var moves []move
-	src := reader{needle: []byte(`"kind":"` + Move + `"`)}
-	src.each(stores, func(s entry) {
-		for _, t := range s.Targets {
-			namesMove := t.Kind == Move && t.To != "" && !t.Inside
-			if namesMove && s.Acted() {
-				moves = append(moves, move{string(t.Path), string(t.To), s.Time})
-				if from, to := s.localPath(t.Path), s.localPath(t.To); from != t.Path || to != t.To {
-					moves = append(moves, move{string(from), string(to), s.Time})
-				}
+// moves returns the moves that the event carried out, as logged and as the reader would spell them.
+func (s *entry) moves() (moves []move) {
+	for _, t := range s.Targets {
+		namesMove := t.Kind == Move && t.To != "" && !t.Inside
+		if namesMove && s.Acted() {
+			moves = append(moves, move{string(t.Path), string(t.To), s.Time})
+			if from, to := s.localPath(t.Path), s.localPath(t.To); from != t.Path || to != t.To {
+				moves = append(moves, move{string(from), string(to), s.Time})
 			}
 		}
-	})
-	slices.SortStableFunc(moves, func(a, b move) int { return a.at.Compare(b.at) })
+	}
 	return moves
 }
 
-// through adds where the paths went afterwards, and where they came from.
-func (h pathHistory) through(moves []move) pathHistory {
+// throughMovesIn adds where the paths went afterwards, and where they came from.
+func (h pathHistory) throughMovesIn(stores []string) pathHistory {
+	r := newReader(false)
+	defer r.close()
+	// The needle is short, which makes it quicker to look for.
+	mayMove := containing(`"` + Move + `"`)
+	var spans spanIndex
+	left, arrived := never, never
+	r.scanAll(r.list(stores, time.Time{}), mayMove, func(f *source, s *entry) {
+		for _, m := range s.moves() {
+			spans.add(f, s, true)
+			if h.hasNameWithin(m.from) {
+				left = left.with(instant(m.at))
+			}
+			if h.hasNameWithin(m.to) {
+				arrived = arrived.with(instant(m.at))
+			}
+		}
+	})
+	each := func(o order, during period, visit func(move)) {
+		needed := slices.DeleteFunc(slices.Clone(spans), func(s span) bool { return !s.overlaps(during) })
+		for group := range r.merge(needed, o, mayMove) {
+			var moves []move
+			for _, s := range group {
+				moves = append(moves, s.moves()...)
+			}
+			if o == newestFirst {
+				slices.Reverse(moves)
+			}
+			for _, m := range moves {
+				visit(m)
+			}
+		}
+	}
 	later, earlier := slices.Clone(h), slices.Clone(h)
-	for _, m := range moves {
-		later = later.renamed(m.from, m.to, pathName{from: m.at})
-	}
-	for _, m := range slices.Backward(moves) {
-		earlier = earlier.renamed(m.to, m.from, pathName{until: m.at})
-	}
+	each(oldestFirst, period{left.first, math.MaxInt64}, func(m move) { later = later.renamed(m.from, m.to, pathName{from: m.at}) })
+	each(newestFirst, period{math.MinInt64, arrived.last}, func(m move) { earlier = earlier.renamed(m.to, m.from, pathName{until: m.at}) })
 	return append(later, earlier[len(h):]...)
+}
+
+func (h pathHistory) hasNameWithin(dir string) bool {
+	return slices.ContainsFunc(h, func(a pathName) bool { return fsys.Within(a.path, dir) })
 }
 
 // renamed adds the name beneath to of each name beneath from, for the time that when gives.
@@ -204,18 +231,21 @@ func (h pathHistory) renamed(from, to string, when pathName) pathHistory {
 }
 
 // concerns reports whether the event touched one of the names, something in it, or a folder above it.
-func (h pathHistory) concerns(s entry) bool {
-	for _, a := range h {
-		if s.Time.Before(a.from) || (!a.until.IsZero() && s.Time.After(a.until)) {
-			continue
-		}
-		for _, target := range s.Targets {
-			if target.touches(a.path) || (Target{Kind: target.Kind, Path: s.localPath(target.Path), To: s.localPath(target.To)}).touches(a.path) {
+func (h pathHistory) concerns(s *entry) bool {
+	for _, target := range s.Targets {
+		local := Target{Kind: target.Kind, Path: s.localPath(target.Path), To: s.localPath(target.To)}
+		for _, a := range h {
+			touched := target.touches(a.path) || local.touches(a.path)
+			if touched && a.heldAt(s.Time) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+func (a pathName) heldAt(t time.Time) bool {
+	return !t.Before(a.from) && (a.until.IsZero() || !t.After(a.until))
 }
 
 func (t Target) touches(path string) bool {

@@ -17,16 +17,33 @@ const (
 	printedTargets = 4
 )
 
-// Print writes events for a person: a line of who and when, then indented
-// details. Of many targets it shows first those that concern the typed paths.
+// Print writes events with a new Printer.
 func Print(w io.Writer, c *account.Caller, events []Event, typed []string) {
-	paths := allNames(c, typed)
-	for i, e := range events {
-		if i > 0 {
-			fmt.Fprintln(w)
-		}
-		printEvent(w, e, paths)
+	p := NewPrinter(w, c, typed)
+	for _, e := range events {
+		p.Print(e)
 	}
+}
+
+// A Printer writes events for a person: a line of who and when, then indented details.
+type Printer struct {
+	w       io.Writer
+	paths   []string
+	started bool
+}
+
+// NewPrinter returns a Printer that shows first, of many targets, those that concern the typed paths.
+func NewPrinter(w io.Writer, c *account.Caller, typed []string) *Printer {
+	return &Printer{w: w, paths: allNames(c, typed)}
+}
+
+// Print writes the next event.
+func (p *Printer) Print(e Event) {
+	if p.started {
+		fmt.Fprintln(p.w)
+	}
+	p.started = true
+	printEvent(p.w, e, p.paths)
 }
 
 func printEvent(w io.Writer, e Event, paths []string) {

@@ -55,7 +55,7 @@ func FuzzEvent(f *testing.F) {
 		if _, err := decode(record); err != nil {
 			t.Fatal(err)
 		}
-		pathHistory{{path: "/show/ts2"}}.concerns(entry{Event: e, store: "/mnt/.rmguard"})
+		pathHistory{{path: "/show/ts2"}}.concerns(&entry{Event: e, store: "/mnt/.rmguard"})
 		var out bytes.Buffer
 		printEvent(&out, e, nil)
 		if bytes.ContainsAny(out.Bytes(), "\x1b\r\x00") || bytes.Count(out.Bytes(), []byte("\n")) != bytes.Count(out.Bytes(), []byte("\n  "))+1 {

@@ -77,15 +77,19 @@ func (f *treeFinder) find(tree LoggedTree) presentTree {
 }
 
 // isClosedOff reports whether the reader can enter none of the event's trees.
-func (s entry) isClosedOff() bool {
+func (s *entry) isClosedOff() bool {
 	return len(s.trees) > 0 && !slices.ContainsFunc(s.trees, func(t presentTree) bool { return !t.closed })
 }
 
 // localPath spells a path as the reader would. Since the event was logged its tree
 // may have been renamed, and another host may mount it elsewhere.
-func (s entry) localPath(logged text.Name) text.Name {
+func (s *entry) localPath(logged text.Name) text.Name {
+	unmoved := string(s.LoggedIn) == s.store && !slices.ContainsFunc(s.trees, func(t presentTree) bool { return t.path != t.oldPath })
+	if unmoved || s.LoggedIn == "" {
+		return logged
+	}
 	path, then := string(logged), store.Base(string(s.LoggedIn))
-	if s.LoggedIn == "" || !fsys.Within(path, then) {
+	if !fsys.Within(path, then) {
 		return logged
 	}
 	path = mounts.Rebase(path, then, store.Base(s.store))
