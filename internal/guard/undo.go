@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 
@@ -121,12 +122,12 @@ func (t Trash) FindLatest(ctx context.Context) (*trash.Operation, error) {
 	if err != nil && !errors.Is(err, trash.ErrNotFound) {
 		return nil, err
 	}
-	q := audit.Query{Stores: t.Stores(ctx), User: strconv.Itoa(int(t.Caller.UID))}
+	// With nothing to undo, the log only words the refusal, so its latest events will do.
+	q := audit.RecentQuery{Stores: t.Stores(ctx), Accounts: []uint32{t.Caller.UID, 0}, User: strconv.Itoa(int(t.Caller.UID)), Shallow: op == nil}
 	if op != nil {
 		q.Since = op.Time
 	}
-	events, _ := audit.Read(ctx, t.Caller, q)
-	later := t.explainLaterCommand(events, op)
+	later := t.explainLaterCommand(audit.Recent(t.Caller, q), op)
 	if op == nil {
 		t.WarnOfProblems()
 		return nil, unmet("you have nothing to undo; " + cmp.Or(later, "'rmguard log' shows what was done"))
@@ -142,10 +143,10 @@ func (t Trash) FindLatest(ctx context.Context) (*trash.Operation, error) {
 
 // explainLaterCommand explains the latest of the caller's commands that still stands
 // and that their undo cannot reach, or returns "". op is the one that it can reach, if any.
-func (t Trash) explainLaterCommand(events []audit.Event, op *trash.Operation) string {
+func (t Trash) explainLaterCommand(newestFirst iter.Seq[audit.Event], op *trash.Operation) string {
 	invoker, _ := t.Caller.InvokingUser()
 	ended := map[string]bool{}
-	for _, e := range slices.Backward(events) {
+	for e := range newestFirst {
 		if e.EndsOperation() {
 			ended[e.Operation] = true
 		}
@@ -196,12 +197,12 @@ func (t Trash) FindOriginal(ctx context.Context, id string) (*trash.Operation, e
 func (t Trash) whyGone(ctx context.Context, id string) error {
 	t.WarnOfProblems()
 	everywhere := store.Scope{Caller: t.Caller, Policy: t.Policy, Deep: true}
-	events, _ := audit.Read(ctx, t.Caller, audit.Query{Stores: everywhere.Stores(ctx)})
+	q := audit.RecentQuery{Stores: everywhere.Stores(ctx), Mentions: id, Since: audit.EarliestFor(id)}
 	for _, problem := range everywhere.Problems {
 		t.UI.Warn(problem)
 	}
 	name := text.Word(id)
-	for _, e := range slices.Backward(events) {
+	for e := range audit.Recent(t.Caller, q) {
 		endedIt := e.EndsOperation() && trash.MatchesID(id, e.Operation) && !e.Remains
 		switch {
 		case endedIt && e.Outcome == audit.Purged:

@@ -128,6 +128,9 @@ func New(c *account.Caller, argv []string, cwd string) Event {
 	return e
 }
 
+// idLayout is how an id starts.
+const idLayout = "060102-150405-"
+
 // NewID returns an id such as 260314-091502-k7m2xq: the time in UTC, then 30
 // random bits in letters that are not mistaken for each other.
 func NewID() string {
@@ -136,7 +139,7 @@ func NewID() string {
 	for i := range suffix {
 		suffix[i] = letters[rand.IntN(len(letters))]
 	}
-	return time.Now().UTC().Format("060102-150405-") + string(suffix)
+	return time.Now().UTC().Format(idLayout) + string(suffix)
 }
 
 // Acted reports whether the event is that of a command which went ahead, in whole or in part.

@@ -125,32 +125,43 @@ func (s *Search) hasEnded(p *part, thorough bool) bool {
 // A history is what the log tells about operations and moves. It is read only when a store or
 // a folder is not where its record says.
 type history struct {
-	endings map[string][]audit.Event // by operation
+	search  *Search
+	endings map[string][]audit.Event // by operation; nil until the log has been read
 	moves   []audit.Event
+	since   time.Time
 }
 
 func (s *Search) history() *history {
-	if s.logHistory != nil {
-		return s.logHistory
-	}
-	s.logHistory = &history{endings: map[string][]audit.Event{}}
-	events, _ := audit.Read(context.Background(), s.Caller, audit.Query{Stores: s.stores})
-	for _, e := range events {
-		switch e.Outcome {
-		case audit.Undone, audit.Restored, audit.Purged:
-			s.logHistory.endings[e.Operation] = append(s.logHistory.endings[e.Operation], e)
-		case audit.Done, audit.Failed:
-			if slices.ContainsFunc(e.Targets, func(t audit.Target) bool { return t.Kind == audit.Move }) {
-				s.logHistory.moves = append(s.logHistory.moves, e)
-			}
-		}
+	if s.logHistory == nil {
+		s.logHistory = &history{search: s}
 	}
 	return s.logHistory
+}
+
+// readBackTo makes the history reach back to since at least.
+func (h *history) readBackTo(since time.Time) {
+	if h.endings != nil {
+		if !since.Before(h.since) {
+			return
+		}
+		// Twice as far, so that a listing of ever older operations reads the log only a few times.
+		since = since.Add(-max(time.Since(since), time.Minute))
+	}
+	h.endings, h.moves, h.since = map[string][]audit.Event{}, nil, since
+	audit.Each(context.Background(), h.search.Caller, audit.Query{Stores: h.search.stores, Since: since}, func(e audit.Event) bool {
+		if e.EndsOperation() {
+			h.endings[e.Operation] = append(h.endings[e.Operation], e)
+		} else if e.Acted() && slices.ContainsFunc(e.Targets, func(t audit.Target) bool { return t.Kind == audit.Move }) {
+			h.moves = append(h.moves, e)
+		}
+		return true
+	})
 }
 
 // hasEnded reports whether an operation's owner or root has ended it. Not every log says whether a
 // restore left anything, so with surely a restore does not count, and nor does the end of a copy.
 func (h *history) hasEnded(id string, owner uint32, surely bool) bool {
+	h.readBackTo(audit.EarliestFor(id))
 	return slices.ContainsFunc(h.endings[id], func(e audit.Event) bool {
 		entitled := e.UID == owner || e.UID == 0 || e.UID == credentials.Nobody
 		if surely && (e.Outcome == audit.Restored || e.Copy) {
@@ -163,6 +174,7 @@ func (h *history) hasEnded(id string, owner uint32, surely bool) bool {
 // laterPaths returns the paths that logged moves have given to path since a time.
 func (h *history) laterPaths(path string, since time.Time) []string {
 	const most = 64
+	h.readBackTo(since)
 	paths := []string{path}
 	for _, e := range h.moves {
 		for _, t := range e.Targets {
