@@ -39,11 +39,12 @@ const (
 	Purged    Outcome = "purged"
 	Approved  Outcome = "approved"
 	Verified  Outcome = "verified"
+	Expired   Outcome = "expired"
 )
 
 // Outcomes lists every outcome.
 func Outcomes() []Outcome {
-	return []Outcome{Done, Failed, Refused, Cancelled, Undone, Restored, Purged, Approved, Verified}
+	return []Outcome{Done, Failed, Refused, Cancelled, Undone, Restored, Purged, Approved, Verified, Expired}
 }
 
 // The kinds of target that a search by path treats specially. The others are "remove", "empty" and "overwrite".

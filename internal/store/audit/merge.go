@@ -36,22 +36,21 @@ type span struct {
 	file  *source
 	start int64
 	size  int32
-	// wanted is set if one of its lines was added as wanted.
-	wanted bool
 }
 
 type spanIndex []span
 
-// add notes a line, which comes after those that were added from its file before.
-func (x *spanIndex) add(f *source, s *entry, wanted bool) {
+// add notes a line.
+func (x *spanIndex) add(f *source, s *entry) {
 	if n := len(*x); n > 0 {
-		if last := &(*x)[n-1]; last.file == f && s.end-last.start <= spanSize {
+		last := &(*x)[n-1]
+		follows := last.file == f && s.start >= last.start+int64(last.size)
+		if follows && s.end-last.start <= spanSize {
 			last.period, last.size = last.with(instant(s.Time)), int32(s.end-last.start)
-			last.wanted = last.wanted || wanted
 			return
 		}
 	}
-	*x = append(*x, span{instant(s.Time), f, s.start, int32(s.end - s.start), wanted})
+	*x = append(*x, span{instant(s.Time), f, s.start, int32(s.end - s.start)})
 }
 
 // An order is a direction in time.
@@ -81,7 +80,12 @@ func (r *reader) merge(spans spanIndex, o order, filter lineFilter) iter.Seq[[]*
 				return
 			}
 			clear(r.junk) // the span has been within the limit once
-			err := r.scan(next.file, next.start, next.start+int64(next.size), filter, waiting.add)
+			err := r.scan(next.file, next.start, next.start+int64(next.size), filter, func(s *entry) {
+				// The turn of a line that was not added to this span may have passed.
+				if next.overlaps(instant(s.Time)) {
+					waiting.add(s)
+				}
+			})
 			if endsFile(err) && !failed[next.file] {
 				failed[next.file] = true
 				r.skip(next.file.path(), err)
@@ -104,8 +108,11 @@ type queue struct {
 	group   []*entry
 }
 
-// add queues a copy of s.
-func (q *queue) add(s *entry) { heap.Push(q, new(*s)) }
+// add moves s into the queue, so that its lists are not reused for the next line.
+func (q *queue) add(s *entry) {
+	heap.Push(q, new(*s))
+	*s = entry{}
+}
 
 // release yields the entries that are due before limit, in groups of the same time that are in their stored
 // order. A group is valid only during the call. It returns false once yield has.
@@ -129,7 +136,10 @@ func (q *queue) Push(s any)    { q.entries = append(q.entries, s.(*entry)) }
 
 func (q *queue) Less(i, j int) bool {
 	a, b := q.entries[i], q.entries[j]
-	return cmp.Or(int(q.order)*a.Time.Compare(b.Time), cmp.Compare(a.rank, b.rank), cmp.Compare(a.start, b.start)) < 0
+	if !a.Time.Equal(b.Time) {
+		return a.Time.Before(b.Time) == (q.order == oldestFirst)
+	}
+	return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.start, b.start)) < 0
 }
 
 func (q *queue) Pop() any {

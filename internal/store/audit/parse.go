@@ -11,11 +11,20 @@ import (
 	"github.com/rmguard/rmguard/internal/text"
 )
 
-// parseCanonical decodes a line that is laid out as encode writes it, about ten times as fast as
+// decodeInto is decode for a run of lines. It reuses the lists of e.
+func decodeInto(line []byte, e *Event) (err error) {
+	if !parseCanonical(string(line), e) {
+		*e, err = decode(line)
+	}
+	return err
+}
+
+// parseCanonical decodes a line that is laid out as encode writes it, several times as fast as
 // encoding/json. It gives up on any other line, valid or not, and leaves that to decode.
-// The event's strings share the memory of line.
+// The event's strings share the memory of line, and its lists reuse those that e had.
 func parseCanonical(line string, e *Event) bool {
 	p := parser{rest: line}
+	old := *e
 	*e = Event{Version: version}
 	e.ID = p.after(idPrefix[:len(idPrefix)-1]).string()
 	e.Time = p.after(`,"time":`).time()
@@ -27,29 +36,29 @@ func parseCanonical(line string, e *Event) bool {
 	}
 	e.Host = p.after(`,"host":`).string()
 	e.Cwd = p.after(`,"cwd":`).name()
-	e.Argv = list(p.after(`,"argv":`), p.name)
+	e.Argv = list(p.after(`,"argv":`), old.Argv, p.name)
 	e.Outcome = Outcome(p.after(`,"outcome":`).string())
 	e.Files = int64(p.after(`,"files":`).number(63))
 	e.Bytes = int64(p.after(`,"bytes":`).number(63))
-	p.optionalFields(e)
+	p.optionalFields(e, &old)
 	p.after("}")
 	isEvent := e.ID != "" && e.Outcome != ""
 	return isEvent && !p.failed && p.rest == ""
 }
 
-func (p *parser) optionalFields(e *Event) {
+func (p *parser) optionalFields(e, old *Event) {
 	if p.accept(`,"job":`) {
 		e.Job = p.string()
 	}
 	if p.accept(`,"allowed":`) {
-		e.Allowed = list(p, p.string)
+		e.Allowed = list(p, old.Allowed, p.string)
 	}
 	e.Partial = p.accept(`,"partial":true`)
 	if p.accept(`,"targets":`) {
-		e.Targets = list(p, p.target)
+		e.Targets = list(p, old.Targets, p.target)
 	}
 	if p.accept(`,"rules":`) {
-		e.Rules = list(p, p.string)
+		e.Rules = list(p, old.Rules, p.string)
 	}
 	if p.accept(`,"reason":`) {
 		e.Reason = p.string()
@@ -61,16 +70,16 @@ func (p *parser) optionalFields(e *Event) {
 	e.Remains = p.accept(`,"remains":true`)
 	e.Copy = p.accept(`,"copy":true`)
 	if p.accept(`,"approvers":`) {
-		e.Approvers = list(p, p.string)
+		e.Approvers = list(p, old.Approvers, p.string)
 	}
 	if p.accept(`,"stores":`) {
-		e.Stores = list(p, p.name)
+		e.Stores = list(p, old.Stores, p.name)
 	}
 	if p.accept(`,"logged_in":`) {
 		e.LoggedIn = p.name()
 	}
 	if p.accept(`,"logged_trees":`) {
-		e.LoggedTrees = list(p, p.tree)
+		e.LoggedTrees = list(p, old.LoggedTrees, p.tree)
 	}
 	e.Shortened = p.accept(`,"shortened":true`)
 }
@@ -99,17 +108,17 @@ func (p *parser) after(literal string) *parser {
 	return p
 }
 
-func list[T any](p *parser, item func() T) []T {
+// list consumes an array, and stores its items over those of old.
+func list[T any](p *parser, old []T, item func() T) []T {
 	if p.after("[").accept("]") {
 		return []T{}
 	}
-	var few [4]T // spares a short list the steps of growing
-	items := append(few[:0], item())
+	items := append(old[:0], item())
 	for p.accept(",") {
 		items = append(items, item())
 	}
 	p.after("]")
-	return append(make([]T, 0, len(items)), items...)
+	return items
 }
 
 func (p *parser) target() Target {
@@ -184,6 +193,14 @@ var isPlain = func() (plain [256]bool) {
 	return plain
 }()
 
+// plainEnd returns the index of the first byte from i on that is not plain.
+func plainEnd(s string, i int) int {
+	for i < len(s) && isPlain[s[i]] {
+		i++
+	}
+	return i
+}
+
 // quoted consumes a string and returns it with its quotes, and whether it needs no decoding.
 func (p *parser) quoted() (token string, verbatim bool) {
 	s := p.rest
@@ -192,9 +209,8 @@ func (p *parser) quoted() (token string, verbatim bool) {
 		return "", false
 	}
 	verbatim, ascii := true, true
-	for i := 1; i < len(s); i++ {
+	for i := plainEnd(s, 1); i < len(s); i = plainEnd(s, i+1) {
 		switch b := s[i]; {
-		case isPlain[b]:
 		case b == '"':
 			token, p.rest = s[:i+1], s[i+1:]
 			return token, verbatim && (ascii || utf8.ValidString(token))

@@ -182,7 +182,7 @@ func (h pathHistory) throughMovesIn(stores []string) pathHistory {
 	left, arrived := never, never
 	r.scanAll(r.list(stores, time.Time{}), mayMove, func(f *source, s *entry) {
 		for _, m := range s.moves() {
-			spans.add(f, s, true)
+			spans.add(f, s)
 			if h.hasNameWithin(m.from) {
 				left = left.with(instant(m.at))
 			}
@@ -232,11 +232,17 @@ func (h pathHistory) renamed(from, to string, when pathName) pathHistory {
 
 // concerns reports whether the event touched one of the names, something in it, or a folder above it.
 func (h pathHistory) concerns(s *entry) bool {
+	return h.concernsIf(s, func(a pathName) bool { return a.heldAt(s.Time) })
+}
+
+// concernsIf is concerns for the names that count.
+func (h pathHistory) concernsIf(s *entry, counts func(pathName) bool) bool {
 	for _, target := range s.Targets {
-		local := Target{Kind: target.Kind, Path: s.localPath(target.Path), To: s.localPath(target.To)}
+		local := target
+		local.Path, local.To = s.localPath(target.Path), s.localPath(target.To)
 		for _, a := range h {
-			touched := target.touches(a.path) || local.touches(a.path)
-			if touched && a.heldAt(s.Time) {
+			touched := target.touches(a.path) || (local != target && local.touches(a.path))
+			if touched && counts(a) {
 				return true
 			}
 		}

@@ -102,21 +102,37 @@ type selection struct {
 
 // index returns the spans that hold what is selected and what can overrule that.
 func (sel *selection) index(r *reader, files []*source) (spans spanIndex) {
+	isRecent := notBefore(sel.Since)
+	filter := isRecent
+	if sel.subject != nil {
+		paths := &pathFilter{reader: r, subject: sel.subject}
+		filter = func(f *source, line []byte) bool { return isRecent(f, line) && paths.passes(f, line) }
+	}
 	incomplete := never
-	r.scanAll(files, notBefore(sel.Since), func(f *source, s *entry) {
+	r.scanAll(files, filter, func(f *source, s *entry) {
 		role := sel.possibleRole(s)
-		if role == ignored {
+		if role != selected && role != followUp {
 			return
 		}
-		spans.add(f, s, role != unrelated)
-		if role != unrelated && !s.isComplete() {
+		spans.add(f, s)
+		if !s.isComplete() {
 			incomplete = incomplete.with(instant(s.Time))
 		}
 		if role == followUp {
 			sel.followed[strings.Clone(s.Operation)] = false
 		}
 	})
-	return slices.DeleteFunc(spans, func(s span) bool { return !s.wanted && !s.overlaps(incomplete) })
+	if incomplete == never {
+		return spans
+	}
+	// A line may so come to lie in two spans. It is then one more copy of its event.
+	private := slices.DeleteFunc(slices.Clone(files), func(f *source) bool { return !f.isPrivate() })
+	r.rescan(private, notBefore(time.UnixMicro(incomplete.first)), func(f *source, s *entry) {
+		if incomplete.overlaps(instant(s.Time)) && sel.possibleRole(s) == unrelated {
+			spans.add(f, s)
+		}
+	})
+	return spans
 }
 
 // findFollowed finds out which of the operations with follow-ups are concerned.
@@ -124,18 +140,16 @@ func (sel *selection) findFollowed(r *reader, files []*source) {
 	if len(sel.followed) == 0 {
 		return
 	}
-	mayBeFollowed := func(line []byte) bool {
+	mayBeFollowed := func(_ *source, line []byte) bool {
 		id, _, ok := peek(line)
 		_, followed := sel.followed[string(id)]
 		return !ok || followed || bytes.IndexByte(id, '\\') >= 0
 	}
-	reported := r.skipped
-	r.scanAll(files, mayBeFollowed, func(_ *source, s *entry) {
+	r.rescan(files, mayBeFollowed, func(_ *source, s *entry) {
 		if _, followed := sel.followed[s.ID]; followed && sel.concerns(s) {
 			sel.followed[strings.Clone(s.ID)] = true
 		}
 	})
-	r.skipped = reported
 }
 
 // possibleRole is roleOf before it is known which operations are concerned.
@@ -177,7 +191,8 @@ func (sel *selection) inTrees(s *entry) bool {
 	guarded := func(path text.Name) bool {
 		return path != "" && (sel.Guarded(string(path)) || sel.Guarded(string(s.localPath(path))))
 	}
-	return storeIsGuarded || slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Kind == Verify || guarded(t.Path) || guarded(t.To) })
+	isAboutStore := storeIsGuarded || s.Outcome == Expired
+	return isAboutStore || slices.ContainsFunc(s.Targets, func(t Target) bool { return t.Kind == Verify || guarded(t.Path) || guarded(t.To) })
 }
 
 // compareIdentity is 0 for the copies of one event. The uid counts, so

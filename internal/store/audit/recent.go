@@ -124,14 +124,14 @@ func (r *reader) stepBack(c *cursor, q RecentQuery, visit func(*entry)) (hasMore
 		return false
 	}
 	times, mentions := never, containing(q.Mentions)
-	isWanted := func(line []byte) bool {
+	isWanted := func(f *source, line []byte) bool {
 		_, stamp, ok := peek(line)
 		var at time.Time
 		if !ok || at.UnmarshalText(stamp) != nil {
 			return true
 		}
 		times = times.with(instant(at))
-		return !at.Before(q.Since) && mentions(line)
+		return !at.Before(q.Since) && mentions(f, line)
 	}
 	err = r.scan(c.file, start, c.end, isWanted, visit)
 	if c.end = start; times != never {

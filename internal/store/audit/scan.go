@@ -41,16 +41,16 @@ type entry struct {
 	start, end int64
 }
 
-// A lineFilter says whether a line is worth decoding. Nil passes every line.
-type lineFilter func(line []byte) bool
+// A lineFilter says whether a line is worth decoding.
+type lineFilter func(f *source, line []byte) bool
 
 // notBefore passes over the lines that are dated before since.
 func notBefore(since time.Time) lineFilter {
 	if since.IsZero() {
-		return nil
+		return func(*source, []byte) bool { return true }
 	}
 	first := []byte(since.UTC().Format(secondLayout))
-	return func(line []byte) bool {
+	return func(_ *source, line []byte) bool {
 		_, stamp, ok := peek(line)
 		return !ok || bytes.Compare(stamp[:len(secondLayout)], first) >= 0
 	}
@@ -59,7 +59,7 @@ func notBefore(since time.Time) lineFilter {
 // containing passes over the events that lack the needle.
 func containing(needle string) lineFilter {
 	wanted := []byte(needle)
-	return func(line []byte) bool {
+	return func(_ *source, line []byte) bool {
 		return !bytes.HasPrefix(line, []byte(header[1:])) || bytes.Contains(line, wanted)
 	}
 }
@@ -77,6 +77,13 @@ func (r *reader) scanAll(files []*source, filter lineFilter, visit func(*source,
 			r.skip(f.path(), err)
 		}
 	}
+}
+
+// rescan is scanAll for files whose problems have been noted already.
+func (r *reader) rescan(files []*source, filter lineFilter, visit func(*source, *entry)) {
+	noted := r.skipped
+	r.scanAll(files, filter, visit)
+	r.skipped = noted
 }
 
 var (
@@ -108,7 +115,7 @@ func (r *reader) scan(f *source, start, end int64, filter lineFilter, visit func
 			junk++
 			continue
 		}
-		if filter != nil && !filter(line) {
+		if !filter(f, line) {
 			continue
 		}
 		if err := r.decodeTrusted(line, f, &s); errors.Is(err, errCopied) {
@@ -118,8 +125,7 @@ func (r *reader) scan(f *source, start, end int64, filter lineFilter, visit func
 			junk += int64(max(len(line), junkLine))
 			continue
 		}
-		s.store, s.private, s.trees = f.store, private, f.trees.findAll(s.LoggedTrees)
-		s.rank, s.start, s.end = f.rank, start, next-1
+		s.private, s.rank, s.start, s.end = private, f.rank, start, next-1
 		if r.isRoot || private || !s.isClosedOff() {
 			visit(&s)
 		}
@@ -160,18 +166,17 @@ func (r *reader) lines(content io.Reader) *bufio.Scanner {
 }
 
 // decodeTrusted decodes a line of a file into s, and fails unless the file's owner may say it.
-func (r *reader) decodeTrusted(line []byte, f *source, s *entry) (err error) {
-	if !parseCanonical(string(line), &s.Event) {
-		if s.Event, err = decode(line); errors.Is(err, errNewer) {
-			return err
-		} else if err != nil {
-			return errors.New("damaged")
-		}
+func (r *reader) decodeTrusted(line []byte, f *source, s *entry) error {
+	if err := decodeInto(line, &s.Event); errors.Is(err, errNewer) {
+		return err
+	} else if err != nil {
+		return errors.New("damaged")
 	}
 	owner := f.stat.UID
 	switch {
 	case store.WrittenOnlyBy(f.stat, s.UID):
 		s.claimedUID, s.UID, s.User = s.UID, owner, r.nameOf(owner, s.User)
+		s.store, s.trees = f.store, f.trees.findAll(s.LoggedTrees)
 		return nil
 	case s.LoggedIn != "" && store.OriginalPath(string(s.LoggedIn)) != store.OriginalPath(f.store):
 		return errCopied

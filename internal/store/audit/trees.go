@@ -46,6 +46,9 @@ type treeFinder struct {
 	base    string
 	found   map[LoggedTree]presentTree
 	folders map[uint64]string
+	// Most events are about the same trees as the one before.
+	lastLogged []LoggedTree
+	lastFound  []presentTree
 }
 
 func newTreeFinder(storePath string) *treeFinder {
@@ -53,12 +56,16 @@ func newTreeFinder(storePath string) *treeFinder {
 }
 
 func (f *treeFinder) findAll(logged []LoggedTree) (trees []presentTree) {
+	if slices.Equal(logged, f.lastLogged) {
+		return f.lastFound
+	}
 	for _, tree := range logged {
 		if _, known := f.found[tree]; !known {
 			f.found[tree] = f.find(tree)
 		}
 		trees = append(trees, f.found[tree])
 	}
+	f.lastLogged, f.lastFound = slices.Clone(logged), trees
 	return trees
 }
 
