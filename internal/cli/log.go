@@ -27,6 +27,7 @@ func newLogCommand() *cobra.Command {
 	var asJSON bool
 	var since string
 	var outcomes []string
+	var expiry expireOptions
 	cmd := &cobra.Command{
 		Use:   "log [PATH...]",
 		Short: "Show who removed, moved or tried to",
@@ -34,12 +35,21 @@ func newLogCommand() *cobra.Command {
 
 With a PATH, show what happened to it, to anything in it, and to any folder that
 held it. It need not exist any more. Without one, show your own commands and all
-that you may read in the policy's trees.`,
+that you may read in the policy's trees.
+
+With --expire, delete the logs of the months that ended at least AGE ago: your
+own, or as root everyone's. A PATH limits that to the stores in and beneath it.`,
 		Example: `  rmguard log /show/ts2/chars/hero/rig.ma
-  rmguard log --since 2d --outcome refused /show`,
+  rmguard log --since 2d --outcome refused /show
+  rmguard log --expire 365d --dry-run`,
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
 			if slices.Contains(paths, "") {
 				return errors.New("a PATH is empty; leave it out to see everything")
+			}
+			if cmd.Flags().Changed("expire") {
+				return expireLogs(cmd, expiry, paths, asJSON)
+			} else if expiry.dryRun {
+				return errors.New("--dry-run needs --expire; without it, nothing is changed anyway")
 			}
 			if q.Outcomes, err = parseOutcomes(outcomes); err != nil {
 				return err
@@ -57,6 +67,8 @@ that you may read in the policy's trees.`,
 	flags.StringVar(&since, "since", "", "only since `WHEN`: an age such as 2h or 3d, or a date")
 	flags.StringSliceVar(&outcomes, "outcome", nil, "only these `OUTCOMES`: "+strings.Join(outcomeWords(), ", "))
 	flags.BoolVar(&q.Abnormal, "abnormal", false, "only commands that went past a budget")
+	flags.StringVar(&expiry.age, "expire", "", "delete the logs of the months that ended at least `AGE` ago")
+	flags.BoolVarP(&expiry.dryRun, "dry-run", "n", false, "with --expire, list what would be deleted, and delete nothing")
 	return cmd
 }
 
