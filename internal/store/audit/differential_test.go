@@ -60,7 +60,7 @@ func newRandomLog(t *testing.T, seed uint64, events, hosts int, delays ...time.D
 func (l *randomLog) name() string {
 	parts := make([]string, 1+l.rand.IntN(3))
 	for i := range parts {
-		parts[i] = pick(l.rand, "a", "ab", "b", "move", "caf\xe9", "café", `q"\`, "new\nline", "\u202e", "<&>", "}]", `,"targets":[]`, "logged_in", `","time":"1999`)
+		parts[i] = pick(l.rand, "a", "ab", "b", "move", "caf\xe9", "café", `q"\`, "new\nline", "\u202e", "<&>", "}]", "[{", `,"targets":[]`, "logged_in", `","time":"1999`)
 	}
 	return strings.Join(parts, "/")
 }

@@ -18,10 +18,13 @@ type pathFilter struct {
 }
 
 func (p *pathFilter) passes(f *source, line []byte) bool {
-	// A quote inside a name is escaped, so no name can pass for this key.
-	_, rest, _ := bytes.Cut(line, []byte(`,"targets":`))
-	end := bytes.Index(rest, []byte("}]"))
-	if _, _, ok := peek(line); !ok || end < 0 {
+	// Brackets are rare, which makes them quicker to find than the key.
+	start, end := bytes.Index(line, []byte("[{")), bytes.Index(line, []byte("}]"))
+	if _, _, ok := peek(line); !ok || start < 0 {
+		return true
+	}
+	// A quote inside a name is escaped, so no name can pass for the key.
+	if end < start || !bytes.HasSuffix(line[:start], []byte(`,"targets":`)) {
 		return true
 	}
 	model := p.modelOf(f, line)
@@ -29,10 +32,9 @@ func (p *pathFilter) passes(f *source, line []byte) bool {
 		return true
 	}
 	// A name that holds the closing brackets cuts the list short, which then fails to parse.
-	targets := parser{rest: string(rest[:end+len("}]")])}
+	targets := parser{rest: string(line[start : end+len("}]")])}
 	model.Targets = list(&targets, model.Targets, targets.target)
-	hasTargets := !targets.failed && len(model.Targets) > 0
-	return !hasTargets || p.subject.concernsIf(model, func(pathName) bool { return true })
+	return targets.failed || p.subject.concernsIf(model, func(pathName) bool { return true })
 }
 
 // modelOf returns an entry that differs from the line in nothing that matters but its targets, or nil if it is not believed.
