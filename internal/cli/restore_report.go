@@ -131,13 +131,7 @@ func (r *restoreReport) print(cmd *cobra.Command) error {
 }
 
 func (r *restoreReport) printRestored(w io.Writer) {
-	verb := "Restored"
-	if r.DryRun {
-		verb = "Would restore"
-	}
-	if len(r.Conflicts)+len(r.NotFound) > 0 || r.Incomplete {
-		verb += " only"
-	}
+	verb := restoredVerb(len(r.Conflicts)+len(r.NotFound) == 0 && !r.Incomplete, r.DryRun)
 	fmt.Fprintf(w, "%s %s:\n", verb, text.Files(r.Files, r.Bytes))
 	line := func(path text.Name) string { return "  " + text.Word(string(path)) }
 	if r.DryRun {

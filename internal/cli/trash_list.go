@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -27,6 +28,9 @@ type operationJSON struct {
 	Damaged bool        `json:"damaged,omitempty"`
 	// Remains is set by a purge that leaves some of the operation.
 	Remains bool `json:"remains,omitempty"`
+
+	// earlier counts the other operations of its job that a row stands for.
+	earlier int64
 }
 
 func describeOperations(ops ...*trash.Operation) []operationJSON {
@@ -41,10 +45,11 @@ func describeOperations(ops ...*trash.Operation) []operationJSON {
 
 func newTrashListCommand() *cobra.Command {
 	var s selection
-	var asJSON bool
+	var asJSON, each bool
 	cmd := &cobra.Command{
 		Use:   "list [PATH...]",
-		Short: "List the operations that can be undone, oldest first",
+		Short: "List what can be undone, oldest first",
+		Long:  "List what can be undone, oldest first. The commands of one typed line or script share a row, under the ID of the last.",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			s.trees = append(s.trees, paths...)
 			t := openTrash(cmd)
@@ -60,12 +65,48 @@ func newTrashListCommand() *cobra.Command {
 			})
 			warnOfDamage(cmd, ops)
 			defer noteClosed(cmd, t)
-			return printOperations(cmd, describeOperations(ops...), asJSON)
+			rows := describeOperations(ops...)
+			if !asJSON && !each {
+				rows = foldJobs(rows)
+			}
+			if len(rows) < len(ops) {
+				defer warn(cmd, errors.New("a row of several commands is a job. Reverse all of it with: rmguard undo --job ID"))
+			}
+			return printOperations(cmd, rows, asJSON)
 		},
 	}
 	s.addFlags(cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a JSON array, with each operation")
+	cmd.Flags().BoolVar(&each, "each", false, "give each operation a row, also within a job")
 	return cmd
+}
+
+// foldJobs sums up each job in the row of its last operation, which is then kept for as long as the first to expire.
+func foldJobs(ops []operationJSON) (rows []operationJSON) {
+	type job struct {
+		id  string
+		uid uint32
+	}
+	position := map[job]int{}
+	for _, op := range slices.Backward(ops) {
+		key, isOrdinary := job{op.Job, op.UID}, !op.Purging && !op.Copy && !op.Damaged
+		if op.Job == "" || !isOrdinary {
+			rows = append(rows, op)
+			continue
+		}
+		i, known := position[key]
+		if !known {
+			position[key], rows = len(rows), append(rows, op)
+			continue
+		}
+		row := &rows[i]
+		row.Files, row.Bytes, row.earlier = row.Files+op.Files, row.Bytes+op.Bytes, row.earlier+1
+		if op.Expires.Before(row.Expires) {
+			row.Expires = op.Expires
+		}
+	}
+	slices.Reverse(rows)
+	return rows
 }
 
 func printOperations(cmd *cobra.Command, ops []operationJSON, asJSON bool) error {
@@ -80,6 +121,9 @@ func printOperations(cmd *cobra.Command, ops []operationJSON, asJSON bool) error
 	fmt.Fprintln(table, "ID\tWHEN\tUSER\tFILES\tSIZE\tKEPT FOR\tCOMMAND")
 	for _, op := range ops {
 		command := audit.ShortLine(op.Argv)
+		if op.earlier > 0 {
+			command = text.Plural(op.earlier+1, "command") + ", the last: " + command
+		}
 		if op.Cwd != "" {
 			command += ", in " + text.Word(string(op.Cwd))
 		}

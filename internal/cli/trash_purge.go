@@ -152,12 +152,15 @@ func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (
 
 // withTheirJobs adds the other operations of each purge's job.
 func withTheirJobs(ctx context.Context, t guard.Trash, named []trash.Purge) []trash.Purge {
-	purges := slices.Clone(named)
-	for _, op := range t.All(ctx) {
-		isNamed := func(p trash.Purge) bool { return p.Op.ID == op.ID }
-		inJob := func(p trash.Purge) bool { return op.Job != "" && p.Op.Job == op.Job && p.Op.UID == op.UID }
-		if !op.Copy && !slices.ContainsFunc(named, isNamed) && slices.ContainsFunc(named, inJob) {
-			purges = append(purges, op.PurgeAll())
+	purges, seen := slices.Clone(named), map[string]bool{}
+	for _, p := range named {
+		seen[p.Op.ID] = true
+	}
+	for _, p := range named {
+		for _, op := range t.JobOf(ctx, p.Op) {
+			if !seen[op.ID] {
+				seen[op.ID], purges = true, append(purges, op.PurgeAll())
+			}
 		}
 	}
 	return purges

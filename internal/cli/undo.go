@@ -3,7 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
+	"io"
 	"slices"
 	"time"
 
@@ -12,57 +12,115 @@ import (
 	"github.com/rmguard/rmguard/internal/guard"
 	"github.com/rmguard/rmguard/internal/store/audit"
 	"github.com/rmguard/rmguard/internal/store/trash"
-	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/sys/interrupt"
 	"github.com/rmguard/rmguard/internal/text"
 	"github.com/rmguard/rmguard/internal/ui"
 	"github.com/rmguard/rmguard/prompt"
 )
 
+type undoOptions struct {
+	job, since, user string
+	dryRun, asJSON   bool
+}
+
+// latestJob is the value of a --job that is given none.
+const latestJob = "latest"
+
 func newUndoCommand() *cobra.Command {
-	var asJSON bool
+	var o undoOptions
 	cmd := &cobra.Command{
 		Use:   "undo [ID]",
-		Short: "Reverse one whole rm or mv",
+		Short: "Reverse one whole rm or mv, or many",
 		Long: `Reverse one whole rm or mv: the one with this ID, or else your latest.
 
+--job reverses all that the same typed line or script did, newest first. --since
+reverses all your commands since then or, with a PATH, anyone's that touched it.
+
 Nothing is overwritten. If a name has been taken since, the rest comes back, the
-conflicts are listed, and the exit code is 1. Move them aside and undo that ID.
+conflicts are listed, and the exit code is 1. Move them aside and undo again.
 On a terminal, it asks before it takes your latest to be one over ten minutes old.
-Root can undo anyone's operation, from any machine that mounts the tree.`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error { return undo(cmd, args, asJSON) },
+You can undo a colleague's operation wherever you may write, from any machine.`,
+		Example: `  rmguard undo
+  rmguard undo --job
+  rmguard undo --dry-run --since 10m shots/010`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.job != "" && o.job != latestJob {
+				args = append(args, o.job)
+			}
+			if err := o.check(cmd, args); err != nil {
+				return err
+			}
+			switch t := openTrash(cmd); {
+			case o.since != "":
+				return undoSince(cmd, t, args, o)
+			case o.job != "":
+				return undoJob(cmd, t, append(args, "")[0], o)
+			default:
+				return undo(cmd, t, args, o)
+			}
+		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	flags := cmd.Flags()
+	flags.StringVar(&o.job, "job", "", "the whole job of the operation with this `ID`")
+	flags.Lookup("job").NoOptDefVal = latestJob
+	flags.StringVar(&o.since, "since", "", "all commands since `WHEN`: an age such as 2h, or a date")
+	flags.StringVar(&o.user, "user", "", "with --since, only those of this `NAME` or uid")
+	flags.BoolVarP(&o.dryRun, "dry-run", "n", false, "say what would come back, and change nothing")
+	flags.BoolVar(&o.asJSON, "json", false, "print the result as JSON")
 	return cmd
 }
 
-func undo(cmd *cobra.Command, args []string, asJSON bool) error {
-	t := openTrash(cmd)
+func (o undoOptions) check(cmd *cobra.Command, args []string) error {
+	// An unset variable in a script must not change what is undone.
+	for _, name := range []string{"job", "since", "user"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; give it a value or leave it out", name)
+		}
+	}
+	switch {
+	case o.job != "" && o.since != "":
+		return errors.New("--job and --since choose commands in different ways; give one of them")
+	case o.user != "" && o.since == "":
+		return errors.New("--user goes with --since")
+	case o.since != "":
+		return nil
+	case o.job != "" && slices.Contains(args, ""):
+		return errors.New("the ID is empty; give one or leave it out")
+	}
+	return cobra.MaximumNArgs(1)(cmd, args)
+}
+
+func undo(cmd *cobra.Command, t guard.Trash, args []string, o undoOptions) error {
 	var op *trash.Operation
 	var err error
 	if len(args) == 0 {
-		if op, err = t.FindLatest(cmd.Context()); err == nil {
-			err = confirmIfOld(op)
-		}
+		op, err = findLatest(cmd, t, o)
 	} else {
 		op, err = t.FindOriginal(cmd.Context(), args[0])
 		err = explainUnknownID(args[0], err)
 	}
 	if errors.Is(err, guard.ErrUndone) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard:", err)
-		if asJSON {
-			return printResult(cmd, args[0], trash.Result{Restored: []text.Name{}, Conflicts: []trash.Conflict{}})
+		if o.asJSON {
+			return printJSON(cmd.OutOrStdout(), resultJSON{args[0], trash.Result{Restored: []text.Name{}, Conflicts: []trash.Conflict{}}, o.dryRun})
 		}
 		return nil
 	} else if err != nil {
 		return err
 	}
-	result, err := t.Undo(cmd.Context(), op)
+	result, err := t.Undo(cmd.Context(), op, o.dryRun)
 	if err != nil {
 		return err
 	}
-	return printRestored(cmd, op, result, "run: rmguard undo "+op.ID, asJSON)
+	return printRestored(cmd, op, resultJSON{op.ID, result, o.dryRun}, "run: rmguard undo "+op.ID, o.asJSON)
+}
+
+func findLatest(cmd *cobra.Command, t guard.Trash, o undoOptions) (*trash.Operation, error) {
+	op, err := t.FindLatest(cmd.Context())
+	if err == nil && !o.dryRun {
+		err = confirmIfOld(op)
+	}
+	return op, err
 }
 
 // confirmIfOld asks a person at a terminal whether they mean an operation from a while ago.
@@ -86,25 +144,48 @@ func confirmIfOld(op *trash.Operation) error {
 	return nil
 }
 
-func printResult(cmd *cobra.Command, id string, r trash.Result) error {
-	return printJSON(cmd.OutOrStdout(), struct {
-		ID string `json:"id"`
-		trash.Result
-	}{id, r})
+// resultJSON is what has come of one operation.
+type resultJSON struct {
+	ID string `json:"id"`
+	trash.Result
+	DryRun bool `json:"dry_run,omitempty"`
+}
+
+func restoredVerb(isWhole, dryRun bool) string {
+	verb := "Restored"
+	if dryRun {
+		verb = "Would restore"
+	}
+	if !isWhole {
+		verb += " only"
+	}
+	return verb
+}
+
+func printPaths(w io.Writer, indent string, paths []text.Name) {
+	for _, path := range paths {
+		fmt.Fprintln(w, indent+text.Word(string(path)))
+	}
+}
+
+func printConflicts(cmd *cobra.Command, conflicts []trash.Conflict) {
+	for _, c := range conflicts {
+		fmt.Fprintf(cmd.ErrOrStderr(), "rmguard: cannot restore %s: %s\n", text.Quote(string(c.Path)), c.Reason)
+	}
 }
 
 // printRestored prints the result of an undo or a restore. again is how to finish it after a conflict.
-func printRestored(cmd *cobra.Command, op *trash.Operation, r trash.Result, again string, asJSON bool) error {
+func printRestored(cmd *cobra.Command, op *trash.Operation, r resultJSON, again string, asJSON bool) error {
 	if asJSON {
-		if err := printResult(cmd, op.ID, r); err != nil {
+		if err := printJSON(cmd.OutOrStdout(), r); err != nil {
 			return err
 		}
 	} else if len(r.Conflicts) == 0 || len(r.Restored) > 0 {
-		verb := "Restored"
-		if len(r.Conflicts)+len(op.MissingFree) > 0 {
-			verb = "Restored only"
-		}
+		verb := restoredVerb(len(r.Conflicts)+len(op.MissingFree) == 0, r.DryRun)
 		fmt.Fprintf(cmd.OutOrStdout(), "%s %s, from %s: %s\n", verb, text.Files(r.Files, r.Bytes), op.ID, audit.ShortLine(op.Argv))
+		if r.DryRun {
+			printPaths(cmd.OutOrStdout(), "  ", r.Restored)
+		}
 	}
 	for _, note := range r.Notes {
 		warn(cmd, errors.New(note))
@@ -112,66 +193,10 @@ func printRestored(cmd *cobra.Command, op *trash.Operation, r trash.Result, agai
 	if len(r.Conflicts) == 0 {
 		return nil
 	}
-	for _, c := range r.Conflicts {
-		fmt.Fprintf(cmd.ErrOrStderr(), "rmguard: cannot restore %s: %s\n", text.Quote(string(c.Path)), c.Reason)
-	}
+	printConflicts(cmd, r.Conflicts)
 	next := "See what the operation still holds with: rmguard trash show " + op.ID
 	if slices.ContainsFunc(r.Conflicts, func(c trash.Conflict) bool { return c.Taken }) {
 		next = "Move aside what is in the way and " + again + "\nor fetch the old files with: rmguard trash restore --to DIR " + op.ID + " PATH"
 	}
 	return refusal(fmt.Errorf("%s; nothing was overwritten. %s", text.Plural(int64(len(r.Conflicts)), "conflict"), next))
-}
-
-func newTrashRestoreCommand() *cobra.Command {
-	var to string
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "restore ID [PATH...]",
-		Short: "Bring back part of an operation, or put it elsewhere",
-		Long: `Bring back the files and folders that were at each PATH, however deep in what was
-removed; with no PATH, all of them. Nothing is overwritten.
-
-With --to they appear in that folder, which is made if need be. On another file
-system they are copies, and the trash keeps the originals.`,
-		Example: "  rmguard trash restore 261224-093012-k7m2xq chars/hero/rig.ma --to ~/recovered",
-		Args:    cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if cmd.Flags().Changed("to") && to == "" {
-				return errors.New("--to needs the name of a folder")
-			}
-			return restore(cmd, args[0], args[1:], to, asJSON)
-		},
-	}
-	cmd.Flags().StringVar(&to, "to", "", "restore into `DIR` instead of the old place")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
-	return cmd
-}
-
-func restore(cmd *cobra.Command, id string, typed []string, to string, asJSON bool) error {
-	t := openTrash(cmd)
-	op, err := t.Find(cmd.Context(), id)
-	if err == nil && op.Redundant && to == "" {
-		op, err = t.FindOriginal(cmd.Context(), id)
-	}
-	if err != nil {
-		return explainUnknownID(id, err)
-	}
-	paths := make([]string, len(typed))
-	for i := range typed {
-		if paths[i], err = originalPath(op, typed[i]); err != nil {
-			return err
-		}
-	}
-	if to != "" {
-		existing, missing, err := fsys.ResolveExisting(to)
-		if err != nil {
-			return fmt.Errorf("cannot restore into %s: %s", text.Quote(to), text.Cause(err))
-		}
-		to = filepath.Join(existing, missing)
-	}
-	result, err := t.Restore(cmd.Context(), op, paths, to)
-	if err != nil {
-		return err
-	}
-	return printRestored(cmd, op, result, "run this again,", asJSON)
 }

@@ -217,7 +217,7 @@ func TestAStreamOfSingleStepsIsOneOperation(t *testing.T) {
 
 	op, err := c.trash().FindLatest(t.Context())
 	testenv.Must(t, err)
-	result, err := c.trash().Undo(t.Context(), op)
+	result, err := c.trash().Undo(t.Context(), op, false)
 	testenv.Must(t, err)
 	if receipt.Failed || op.ID != receipt.Operation || result.Files != int64(len(paths)) {
 		t.Errorf("the receipt is %+v, and undoing %s gave %+v", receipt, op.ID, result)

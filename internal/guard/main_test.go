@@ -98,6 +98,7 @@ const toVersion1 = `(umask 077; for record in $(find . -path '*/trash.*/record.j
     cat $record $bin/private.json[l] 2>/dev/null | awk -v id=$id '/^{"op"/ { mine = index($0, id); next } mine && NF' |
       sed '/^{"folder"/d; /^{"header"/d; s/,"sum":"[0-9a-f]*"//; s/^{"event":"finished".*/{"event":"finished"}/' >> $owner/$id/record.jsonl
     for held in $bin/files/$id.*; do [ ! -e $held ] || /bin/mv $held $owner/$id/files/${held##*.}; done
+    chown $(stat -c %u:%g $record) $owner $owner/$id $owner/$id/files $owner/$id/record.jsonl
   done
 done; find . -name 'trash.[0-9]*' -prune -exec /bin/rm -r {} +)`
 

@@ -34,14 +34,20 @@ func unmet(message string) error { return UnmetError{errors.New(message)} }
 // ErrUndone is wrapped by the error for an operation that has been undone.
 var ErrUndone = errors.New("has already been undone")
 
-// Undo reverses an operation.
-func (t Trash) Undo(ctx context.Context, op *trash.Operation) (trash.Result, error) {
-	result, err := op.Undo(ctx)
+// Undo reverses an operation, or with dryRun says what would come of that.
+func (t Trash) Undo(ctx context.Context, op *trash.Operation, dryRun bool) (result trash.Result, err error) {
+	if dryRun {
+		result, err = new(trash.Rehearsal).Undo(ctx, op)
+	} else {
+		result, err = op.Undo(ctx)
+	}
 	if err != nil && len(result.Restored) == 0 {
 		return result, restoreError("cannot undo", op, err)
 	}
-	clearScratchMark(t.Caller)
-	t.logRestore(op, audit.Undone, result, err)
+	if !dryRun {
+		clearScratchMark(t.Caller)
+		t.logRestore(op, audit.Undone, result, err)
+	}
 	return result, nil
 }
 

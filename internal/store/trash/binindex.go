@@ -180,14 +180,14 @@ func (x *binIndex) ids() []string {
 	return slices.DeleteFunc(ids, func(id string) bool { return !x.has(id) })
 }
 
-// peekTime returns the time in the header that starts the lines, without decoding them, or else the one in the id.
+// peekTime returns the time in the header that starts the lines, without decoding them, or else the latest that the id allows.
 func peekTime(lines []byte, id string) time.Time {
 	_, rest, _ := bytes.Cut(lines[:min(len(lines), 256)], []byte(`"time":"`))
 	value, _, _ := bytes.Cut(rest, []byte(`"`))
 	if t, err := time.Parse(time.RFC3339Nano, string(value)); err == nil {
 		return t
 	}
-	return idTime(id)
+	return idTime(id).Add(time.Second)
 }
 
 func (b *bin) load(p *part) (*record, []string, error) {

@@ -194,5 +194,18 @@ func (p *part) deductTaken(held []string) {
 
 // isTakenBack reports whether colleagues have restored all that was left of the operation.
 func (op *Operation) isTakenBack() bool {
-	return !op.isUndoable() && !op.Withheld && slices.ContainsFunc(op.all, func(it *Item) bool { return it.takenBack })
+	touched := slices.ContainsFunc(op.all, func(it *Item) bool { return it.takenBack })
+	return touched && !op.Purging && !op.Withheld && !op.isUndoable()
+}
+
+// explainIfPinned says what to do when a rename out of a colleague's trash is denied.
+func (r *restorer) explainIfPinned(err error, fd int, name string) error {
+	if !isDenial(err) || !r.op.IsColleagues() {
+		return err
+	}
+	st, _ := fsys.LstatAt(fd, name)
+	if st.IsDir() && fsys.Access(fd, name, unix.W_OK) != nil {
+		return fmt.Errorf("a folder can be moved only by those who may write in it; ask %s, or copy it out with --to DIR", text.Safe(account.UserName(st.UID)))
+	}
+	return fmt.Errorf("%s; ask %s, or copy it out with --to DIR", text.Cause(err), text.Safe(account.UserName(r.op.UID)))
 }

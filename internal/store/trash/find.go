@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -25,6 +26,8 @@ type Search struct {
 	OwnOnly bool
 	// Since, unless it is zero, allows the search to leave out the operations before it.
 	Since time.Time
+	// Job, unless it is empty, allows the search to leave out the operations of other jobs.
+	Job string
 	// DueBy, unless it is zero, allows the search to leave out those that are kept for longer. If it
 	// does, NextDue is about when the first of them is due.
 	DueBy, NextDue time.Time
@@ -37,6 +40,7 @@ type Search struct {
 	// hasRecord tells, for each id that Latest has met, whether its record can be read. metDamagedBin is set if a bin's cannot.
 	hasRecord     map[string]bool
 	metDamagedBin bool
+	invoker       *account.User
 	logHistory    *history
 	movedFolders  map[string]string // where folders with hidden files have turned up
 	listings      map[string]map[uint64]string

@@ -29,7 +29,8 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 			return op, nil
 		}
 		moves = append(moves, op)
-		if len(moves) > maxMovesSkipped || op.undoing || slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" }) {
+		onlyMoves := len(op.Items) > 0 && !slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" })
+		if len(moves) > maxMovesSkipped || op.undoing || !onlyMoves {
 			break
 		}
 	}
@@ -45,7 +46,6 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 
 // ownNewestFirst yields the operations that a bare undo could mean.
 func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error] {
-	invoker, _ := s.Caller.InvokingUser()
 	s.hasRecord = map[string]bool{}
 	return func(yield func(*Operation, error) bool) {
 		for parts := range s.groups(ctx, func(owner *part) bool { return owner.ownerName() == s.ownName() }) {
@@ -57,9 +57,10 @@ func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error
 				continue
 			}
 			op := ops[0]
-			isMeant := op.Invoker == invoker.Name || op.Expires.IsZero()
 			s.hasRecord[op.ID] = op.Version != 0
-			if isMeant && op.isUndoable() && !yield(op, nil) {
+			// Whoever does not know that a colleague has come first must not reverse an older command.
+			isMeant := op.IsCallers() && (op.isUndoable() || op.isTakenBack())
+			if isMeant && !yield(op, nil) {
 				return
 			}
 		}
@@ -70,6 +71,16 @@ func (s *Search) ownNewestFirst(ctx context.Context) iter.Seq2[*Operation, error
 func (s *Search) HasLostRecord(id string) bool {
 	readable, met := s.hasRecord[id]
 	return !readable && (met || s.metDamagedBin)
+}
+
+// IsCallers reports whether the operation is the caller's own, and under sudo the same person's.
+func (op *Operation) IsCallers() bool {
+	s := op.search
+	if s.invoker == nil {
+		invoker, _ := s.Caller.InvokingUser()
+		s.invoker = &invoker
+	}
+	return op.parts[0].ownerName() == s.ownName() && (op.Invoker == s.invoker.Name || op.Expires.IsZero())
 }
 
 func (op *Operation) isUndoable() bool {

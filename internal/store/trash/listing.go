@@ -1,6 +1,7 @@
 package trash
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"iter"
@@ -115,6 +116,9 @@ func earlier(a, b time.Time) time.Time {
 
 func (s *Search) partsInBin(owner *part, b *bin) (parts []datedPart) {
 	for _, id := range s.indexOf(owner, b).ids() {
+		if !bytes.Contains(b.index.lines[id], []byte(s.Job)) {
+			continue
+		}
 		p := owner.unopened()
 		p.id, p.layout = id, b
 		parts = append(parts, datedPart{p, earlier(peekTime(b.index.lines[id], id), b.end)})

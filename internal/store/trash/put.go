@@ -144,6 +144,9 @@ func (r *batchRestorer) transfer(fromFD int, from string, toFD int, to string, w
 			r.noteTaken(size)
 			r.count(size)
 		}
+		if r.plan.To == "" {
+			err = r.explainIfPinned(err, fromFD, from)
+		}
 		stuck := r.plan.To != "" && (isDenial(err) || errors.Is(err, unix.EROFS))
 		if !stuck && !errors.Is(err, unix.EXDEV) {
 			return err

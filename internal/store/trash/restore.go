@@ -28,7 +28,7 @@ func (op *Operation) Restore(ctx context.Context, paths []string, to string) (Re
 		defer r.stages.remove()
 		if len(paths) == 0 {
 			r.reportLosses()
-			common := r.op.commonFolder()
+			common := r.op.CommonFolder()
 			r.restore(common, cmp.Or(to, common), to != "")
 		}
 		for _, path := range paths {
@@ -51,8 +51,8 @@ func (op *Operation) Restore(ctx context.Context, paths []string, to string) (Re
 	return r.finish(ctx, err, false)
 }
 
-// commonFolder returns the deepest folder that held all the operation's items.
-func (op *Operation) commonFolder() string {
+// CommonFolder returns the deepest folder that held all the operation's items.
+func (op *Operation) CommonFolder() string {
 	folders := make([]string, len(op.all))
 	for i, it := range op.all {
 		folders[i], _ = fsys.Split(string(it.Path))
@@ -137,8 +137,12 @@ func (r *restorer) extract(it *Item, source, dest, wanted string, elsewhere bool
 	}
 	defer fsys.Close(parent)
 	size := held.count(context.Background())
-	err = r.merge(held.dir, held.name, parent, destName, dest)
-	if errors.Is(err, unix.EXDEV) && elsewhere {
+	// A colleague's operation stays whole, so that they can still undo it.
+	mustCopy := elsewhere && r.op.IsColleagues()
+	if !mustCopy {
+		err = r.merge(held.dir, held.name, parent, destName, dest)
+	}
+	if mustCopy || (errors.Is(err, unix.EXDEV) && elsewhere) {
 		if _, taken := fsys.LstatAt(parent, destName); taken == nil {
 			return errTaken
 		}

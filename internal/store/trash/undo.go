@@ -76,20 +76,36 @@ func lockedRestorer(op *Operation, inPlace bool) (*restorer, error) {
 		op.close()
 		return nil, ErrReadOnly
 	}
+	return newRestorer(op), nil
+}
+
+func newRestorer(op *Operation) *restorer {
 	return &restorer{
 		Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}},
 		op:     op, trashes: op.search.PhysicalRuleTrashes(), folders: store.StatCache{}, opened: map[string]bool{}, stages: stages{},
-	}, nil
+	}
 }
 
 // Undo reverses the whole operation as far as it can without overwriting. With no
 // conflicts the operation is gone afterwards; otherwise Undo can be run again.
-func (op *Operation) Undo(ctx context.Context) (Result, error) {
+func (op *Operation) Undo(ctx context.Context) (Result, error) { return op.undo(ctx, false) }
+
+// UndoIfPending is Undo that leaves an operation as it is if nothing of it can be undone just now.
+// A move may seem to be undone only because a later command, which met a conflict, still stands.
+func (op *Operation) UndoIfPending(ctx context.Context) (Result, error) { return op.undo(ctx, true) }
+
+func (op *Operation) undo(ctx context.Context, onlyIfPending bool) (Result, error) {
 	r, err := lockedRestorer(op, true)
 	if err != nil {
 		return Result{}, err
 	}
 	defer r.op.close()
+	if onlyIfPending && !r.op.isUndoable() {
+		return r.Result, nil
+	}
+	if r.op.isTakenBack() {
+		r.Notes = append(r.Notes, "a colleague has restored it already; 'rmguard log' says who")
+	}
 	err = r.op.parts[0].asOwner(func() error {
 		r.reportLosses()
 		if !r.op.undoing {
@@ -144,7 +160,7 @@ func (r *restorer) reportGaps() {
 		r.conflict(dir, errOutOfReach)
 	}
 	if r.op.Withheld {
-		r.conflict(r.op.commonFolder(), fmt.Errorf("the rest of the operation is closed to you; ask %s, or an admin", text.Safe(account.UserName(r.op.UID))))
+		r.conflict(r.op.CommonFolder(), fmt.Errorf("the rest of the operation is closed to you; ask %s, or an admin", text.Safe(account.UserName(r.op.UID))))
 	}
 	for _, p := range r.op.parts {
 		if p.content.lost > 0 {
@@ -264,7 +280,7 @@ func (r *restorer) step(it *Item) error {
 		if err != nil {
 			return err
 		}
-		return r.merge(fd, held, parent, name, string(it.Path))
+		return r.explainIfPinned(r.merge(fd, held, parent, name, string(it.Path)), fd, held)
 	case Folder:
 		return remake(parent, name, it.Was)
 	}

@@ -50,7 +50,7 @@ func (l ownFolder) list(owner *part) (parts []*part, err error) {
 	return parts, err
 }
 
-// startTime returns the time in the part's header, or else the one in its id.
+// startTime returns the time in the part's header, as peekTime does.
 func (l ownFolder) startTime(p *part) time.Time {
 	start := make([]byte, 256)
 	_ = p.retryAsOwner(func() error {
