@@ -61,13 +61,16 @@ func run(dir, only, peer string) (err error) {
 	}()
 	w.setUp()
 	fmt.Println("| Work | Ratio | Middle half | Target | Time | Baseline |\n|---|---|---|---|---|---|")
-	for _, r := range append(w.rows(peer), w.logRows()...) {
+	for _, r := range slices.Concat(w.rows(peer), w.historyRows(), w.logRows()) {
 		if pattern.MatchString(r.name) {
 			r.measure()
 		}
 	}
 	if w.peak > 0 {
 		fmt.Printf("\nPeak memory for 1,000,000 files: %d MB\n", w.peak/1e6)
+	}
+	if pattern.MatchString("Disk for each file") {
+		w.diskPerRemoval()
 	}
 	if pattern.MatchString("Peak memory for `log`") {
 		w.logMemory()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"time"
@@ -84,10 +85,12 @@ func (w *workspace) trash() time.Duration {
 // purge names the operation, so that root does not search the other trees for stores.
 func (w *workspace) purge() time.Duration {
 	w.remove(w.bin+"/rm", "farm")()
-	ids, err := os.ReadDir(w.path(fmt.Sprint("farm/.rmguard/", os.Getuid())))
+	listing, err := w.command(10, w.bin+"/rmguard", "trash", "list", "--json", "farm").Output()
 	must(err)
-	defer w.wantGone(fmt.Sprint("farm/.rmguard/", os.Getuid()))
-	return w.rmguard("trash", "purge", ids[0].Name())
+	var ops []struct{ ID string }
+	must(json.Unmarshal(listing, &ops))
+	defer w.wantGone(fmt.Sprint("farm/.rmguard/trash.", os.Getuid()))
+	return w.rmguard("trash", "purge", ops[0].ID)
 }
 
 func (w *workspace) undo(n int) side {

@@ -91,8 +91,28 @@ func ids(t *testing.T, e *testenv.Env) (list []string) {
 	return list
 }
 
-// calls returns how many calls all the mounts have made to the server.
-func calls(t *testing.T) (n int) {
+// callCounts says how many calls of each kind have been made to the server.
+type callCounts map[string]int
+
+func (c callCounts) total() (n int) {
+	for _, count := range c {
+		n += count
+	}
+	return n
+}
+
+func (c callCounts) since(before callCounts) callCounts {
+	for kind := range c {
+		if c[kind] -= before[kind]; c[kind] == 0 {
+			delete(c, kind)
+		}
+	}
+	return c
+}
+
+// countCalls sums up all the mounts.
+func countCalls(t *testing.T) callCounts {
+	counts := callCounts{}
 	stats, err := os.ReadFile("/proc/self/mountstats")
 	testenv.Must(t, err)
 	for line := range strings.Lines(string(stats)) {
@@ -100,8 +120,8 @@ func calls(t *testing.T) (n int) {
 		// A lease is renewed in the background.
 		if len(fields) > 8 && fields[0] == strings.ToUpper(fields[0]) && fields[0] != "SEQUENCE:" && fields[0] != "DELEGRETURN:" {
 			count, _ := strconv.Atoi(fields[1])
-			n += count
+			counts[strings.TrimSuffix(fields[0], ":")] += count
 		}
 	}
-	return n
+	return counts
 }

@@ -87,9 +87,9 @@ func TestAFreeRmCostsFewCalls(t *testing.T) {
 			sh(s.a, "cd "+c.dir+"; touch 0 1 2 3").Want(t, 0)
 			fewest := 1000
 			for i := range 4 {
-				before := calls(t)
+				before := countCalls(t).total()
 				wantSilent(t, s.a.Run("rm", c.options, fmt.Sprint(c.dir, "/", i)))
-				fewest = min(fewest, calls(t)-before)
+				fewest = min(fewest, countCalls(t).total()-before)
 			}
 			if t.Logf("rm %s in %s: %d calls", c.options, c.dir, fewest); fewest > c.most {
 				t.Errorf("want at most %d", c.most)
