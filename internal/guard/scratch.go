@@ -56,6 +56,6 @@ func scratchSince(c *account.Caller, t time.Time) string {
 // clearScratchMark takes the mark away, once a guarded command or an undo has followed it.
 func clearScratchMark(c *account.Caller) {
 	if mark, err := markPath(c); err == nil {
-		_ = os.Remove(mark)
+		_ = fsys.At(mark, fsys.Unlink)
 	}
 }

@@ -289,13 +289,16 @@ const indexName = "stores"
 
 // AddToIndex notes that the caller has used a store.
 func AddToIndex(c *account.Caller, store string) {
-	state, err := c.MakeStateDir()
-	if err != nil {
+	state, err := c.StatePath()
+	sum := sha256.Sum256([]byte(store))
+	link := fsys.Join(state, indexName+"/"+hex.EncodeToString(sum[:10]))
+	if err != nil || fsys.Exists(link) {
 		return
 	}
-	sum := sha256.Sum256([]byte(store))
-	_ = os.Mkdir(fsys.Join(state, indexName), 0o700)
-	_ = os.Symlink(store, fsys.Join(state, indexName+"/"+hex.EncodeToString(sum[:10])))
+	if _, err := c.MakeStateDir(); err == nil {
+		_ = os.Mkdir(fsys.Join(state, indexName), 0o700)
+		_ = os.Symlink(store, link)
+	}
 }
 
 // ReadIndex maps each link of the index to its store.

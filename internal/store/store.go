@@ -8,6 +8,7 @@ package store
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
@@ -66,6 +67,29 @@ func MakeFolder(c *account.Caller, path, name string) (int, error) {
 	}
 	defer fsys.Close(store)
 	return openOrMakeShared(c, store, name)
+}
+
+// InFolder calls do with what MakeFolder returns, to name files in it. It first tries without
+// asking an NFS server, and calls do again if the client has remembered a folder that is gone.
+func InFolder(c *account.Caller, path, name string, do func(dir int) error) error {
+	if store, err := OpenPath(path); err == nil {
+		dir, err := fsys.OpenPathAt(store, name)
+		if err == nil && reserved.IsStore(filepath.Base(path)) {
+			addMarkers(store)
+		}
+		if fsys.Close(store); err == nil {
+			err = do(dir)
+			if fsys.Close(dir); !errors.Is(err, unix.ESTALE) && !errors.Is(err, unix.ENOENT) {
+				return err
+			}
+		}
+	}
+	dir, err := MakeFolder(c, path, name)
+	if err != nil {
+		return err
+	}
+	defer fsys.Close(dir)
+	return do(dir)
 }
 
 func openOrMakeShared(c *account.Caller, parent int, name string) (int, error) {
@@ -161,6 +185,12 @@ func OpenOwnFile(dir int, own OwnFile, flags int) (*os.File, error) {
 }
 
 func (o OwnFile) open(dir int, name string, flags int) (*os.File, error) {
+	// It is mostly there, and an attempt to make it would cost a call to an NFS server.
+	if st, err := fsys.LstatAt(dir, name); err == nil && o.fits(st) && !o.isBeingMade(st) {
+		if f, err := o.openExisting(dir, name, flags); !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
+			return f, err
+		}
+	}
 	f, _, createErr := fsys.OpenFileAt(dir, name, flags|unix.O_CREAT|unix.O_EXCL, o.Perm&0o700)
 	switch {
 	case createErr == nil && o.Gate != nil:
@@ -187,7 +217,12 @@ func (o OwnFile) open(dir int, name string, flags int) (*os.File, error) {
 	if !o.fits(st) {
 		return nil, ErrTaken
 	}
-	if f, st, err = fsys.OpenFileAt(dir, name, flags, 0); err != nil {
+	return o.openExisting(dir, name, flags)
+}
+
+func (o OwnFile) openExisting(dir int, name string, flags int) (*os.File, error) {
+	f, st, err := fsys.OpenFileAt(dir, name, flags, 0)
+	if err != nil {
 		return nil, err
 	}
 	start := make([]byte, len(o.Header))

@@ -123,8 +123,7 @@ func (s *shim) dispatch(cmd argv.Command, disk *policy.Disk, attempt int) error 
 	case cmd.Recent && !s.program.Accepts(cmd.Options):
 		return s.program.Exec(cmd.Options) // which names the option that it lacks
 	}
-	ctx, stop := interrupt.Context(cmd.Tool)
-	defer stop()
+	ctx, _ := interrupt.Context(cmd.Tool) // until the process ends: giving the signals back takes a thread switch for each
 	if !free {
 		return s.runGuarded(ctx, inv)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/sys/timeout"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -49,17 +50,12 @@ func write(c *account.Caller, e Event, stores []string, own func(*account.Caller
 		e.Argv = []text.Name{}
 	}
 	written := sendSyslog(c, e) == nil
-	calls := []*timeout.Call[error]{timeout.Start(func() error { return own(c, e) })}
+	writes := []func() error{func() error { return own(c, e) }}
 	for _, path := range distinct(stores) {
-		calls = append(calls, timeout.Start(func() error { return writeShared(c, e, path) }))
+		writes = append(writes, func() error { return writeShared(c, e, path) })
 	}
 	var failure error
-	deadline := time.Now().Add(writeTimeout)
-	for _, call := range calls {
-		err, answered := call.Wait(context.Background(), deadline)
-		if !answered {
-			err = errors.New("the disk does not answer")
-		}
+	for _, err := range runAll(writes) {
 		written, failure = written || err == nil, cmp.Or(failure, err)
 	}
 	if written {
@@ -68,27 +64,42 @@ func write(c *account.Caller, e Event, stores []string, own func(*account.Caller
 	return fmt.Errorf("cannot write the audit log: %s", text.Cause(failure))
 }
 
+// runAll gives up on the writes that a dead share holds up. Where there is no share, it spares every rm the threads for that.
+func runAll(writes []func() error) (results []error) {
+	var calls []*timeout.Call[error]
+	for _, write := range writes {
+		if mounts.AllLocal() {
+			results = append(results, write())
+		} else {
+			calls = append(calls, timeout.Start(write))
+		}
+	}
+	deadline := time.Now().Add(writeTimeout)
+	for _, call := range calls {
+		err, answered := call.Wait(context.Background(), deadline)
+		if !answered {
+			err = errors.New("the disk does not answer")
+		}
+		results = append(results, err)
+	}
+	return results
+}
+
 func writeOwn(c *account.Caller, e Event) error {
 	state, err := c.MakeStateDir()
 	if err != nil {
 		return err
 	}
-	dir, err := store.MakeFolder(c, state, logFolder)
-	if err != nil {
-		return err
-	}
-	defer fsys.Close(dir)
-	return appendTo(c, dir, e, privateFile())
+	return store.InFolder(c, state, logFolder, func(dir int) error { return appendTo(c, dir, e, privateFile()) })
 }
 
 // writeShared gives colleagues what they may see, and keeps the whole event
 // beside it for its owner and root when that is more.
 func writeShared(c *account.Caller, e Event, path string) error {
-	dir, err := store.MakeFolder(c, path, logFolder)
-	if err != nil {
-		return err
-	}
-	defer fsys.Close(dir)
+	return store.InFolder(c, path, logFolder, func(dir int) error { return appendShared(c, dir, e, path) })
+}
+
+func appendShared(c *account.Caller, dir int, e Event, path string) error {
 	e.LoggedIn = text.Name(path)
 	shortened := false
 	for _, file := range sharedFiles(e.Trees, path) {

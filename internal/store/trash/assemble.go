@@ -154,7 +154,7 @@ func (s *Search) join(parts []*part) *Operation {
 				op.replaced[it.Path] = append(op.replaced[it.Path], it.Was)
 			}
 		}
-		op.Items = slices.DeleteFunc(slices.Clone(op.all), func(it *Item) bool { return !op.isPending(it) })
+		op.Items = slices.DeleteFunc(slices.Clone(op.all), func(it *Item) bool { return it.Settled || (!it.wasListed() && !op.isPending(it)) })
 		op.findMissing()
 		return nil
 	})

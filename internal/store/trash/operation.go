@@ -217,8 +217,8 @@ func (op *Operation) vanished() (items []*Item) {
 	}
 	for _, it := range op.all {
 		shouldBeHeld := it.part.content.listsItems() && it.Holds() && !it.Settled
-		isBack := it.takenBack || it.Was.isAt(string(it.Path))
-		if shouldBeHeld && !isBack && !op.isPending(it) {
+		mayBeGone := shouldBeHeld && !it.takenBack && !it.wasListed()
+		if mayBeGone && !op.isPending(it) && !it.Was.isAt(string(it.Path)) {
 			items = append(items, it)
 		}
 	}

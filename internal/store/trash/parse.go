@@ -39,6 +39,8 @@ type record struct {
 	lost int
 	// leftovers holds the names of what an interrupted purge has left among the files.
 	leftovers []string
+	// listed holds the names of the files, without their prefix, as they were when it was read.
+	listed map[string]bool
 	// touched stands in for the time of a part that has no header.
 	touched time.Time
 }
@@ -86,7 +88,9 @@ func (p *part) addUnlistedFiles(held []string) {
 	for _, it := range p.content.items {
 		known[strconv.Itoa(it.N)] = it.Holds() && !it.Settled
 	}
+	p.content.listed = map[string]bool{}
 	for _, name := range held {
+		p.content.listed[name] = true
 		n, err := strconv.Atoi(name)
 		if strings.HasSuffix(name, purgingSuffix) {
 			p.content.leftovers = append(p.content.leftovers, p.layout.prefix(p)+name)
@@ -159,6 +163,9 @@ func (rec *record) readHeader(line []byte) error {
 func newerVersion(version int) error {
 	return fmt.Errorf("its record has format version %d, which takes a newer rmguard", version)
 }
+
+// wasListed reports whether the item's file was in the trash when its part was read. That spares a call to an NFS server.
+func (it *Item) wasListed() bool { return it.Holds() && it.part.content.listed[strconv.Itoa(it.N)] }
 
 func byNumber(a, b *Item) int { return cmp.Compare(a.N, b.N) }
 

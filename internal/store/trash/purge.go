@@ -199,7 +199,7 @@ func (op *Operation) purgeWhole(ctx context.Context, forget bool, progress *atom
 			if !it.Holds() {
 				continue
 			}
-			if _, err := fsys.LstatAt(it.part.files, it.part.heldName(it.N)); err == nil {
+			if it.wasListed() {
 				stored = append(stored, wholePiece(it))
 			} else if !it.Settled && (it.KeptInPlace || op.isPending(it)) {
 				hidden = append(hidden, it)

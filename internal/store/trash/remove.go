@@ -163,6 +163,10 @@ func removeOnce(ctx context.Context, uid uint32, fd int, name string, progress *
 		return err == nil
 	}
 	self := func() string { return name }
+	if fsys.Unlink(fd, name) == nil {
+		progress.Add(1)
+		return nil
+	}
 	home, err := fsys.Fstat(fd)
 	if !check(self, err) {
 		return first

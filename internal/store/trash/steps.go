@@ -14,8 +14,8 @@ import (
 
 // Put renames the entry name of dirFD, which it describes, into the trash, or failing that to a hidden name in its own folder.
 func (j *Journal) Put(it *Item, dirFD int, name string) error {
-	if it.Kind == Removed && !it.Was.IsDir() {
-		// Otherwise a third file could take the name while an mv is about to replace this one.
+	// Otherwise a third file could take the name while an mv is about to replace this one. On NFS the mv holds a turn for that.
+	if it.Kind == Removed && !it.Was.IsDir() && !fsys.OnNFS(dirFD) {
 		defer j.lockStore(it.part.store, unix.LOCK_SH)()
 	}
 	err := j.transfer(it, func() error { return fsys.Rename(dirFD, name, it.part.files, it.part.heldName(it.N)) })

@@ -60,7 +60,7 @@ func EachEntry(fd int, buf []byte, visit func(Dirent) bool) error {
 
 // Names returns the remaining names of the directory fd, in the disk's order.
 func Names(fd int) (names []string, err error) {
-	err = EachEntry(fd, make([]byte, 32<<10), func(e Dirent) bool {
+	err = EachEntry(fd, make([]byte, 4<<10), func(e Dirent) bool {
 		names = append(names, e.Name)
 		return true
 	})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -15,15 +14,13 @@ import (
 // does not start the runtime's poller, which would cost every rm several system calls.
 func ReadAll(fd, limit int) ([]byte, error) {
 	var data []byte
+	var buf [4 << 10]byte
 	for len(data) <= limit {
-		if len(data) == cap(data) {
-			data = slices.Grow(data, max(len(data), 4<<10))
-		}
-		n, err := retryInt(func() (int, error) { return unix.Read(fd, data[len(data):cap(data)]) })
+		n, err := retryInt(func() (int, error) { return unix.Read(fd, buf[:]) })
 		if err != nil || n == 0 {
 			return data, err
 		}
-		data = data[:len(data)+n]
+		data = append(data, buf[:n]...)
 	}
 	return data, nil
 }

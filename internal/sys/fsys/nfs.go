@@ -50,10 +50,11 @@ func LeadsTo(typed, physical string) (bool, error) {
 	return inodes[0] == inodes[1], nil
 }
 
-// nfsDevices remembers the answers of onNFS, each of which costs a call to the server.
+// nfsDevices remembers the answers of OnNFS, each of which costs a call to the server.
 var nfsDevices sync.Map
 
-func onNFS(fd int) bool {
+// OnNFS reports whether an open file is on NFS.
+func OnNFS(fd int) bool {
 	st, err := cachedStat(fd)
 	if err != nil {
 		return false
@@ -69,7 +70,7 @@ func onNFS(fd int) bool {
 // ReadFresh reads up to limit bytes of f, on NFS from the server itself. Taking a lock does not drop
 // the cache of a file that the server has delegated, although another mount on this host may have written it.
 func ReadFresh(f *os.File, limit int64) ([]byte, error) {
-	if fd := int(f.Fd()); onNFS(fd) {
+	if fd := int(f.Fd()); OnNFS(fd) {
 		defer bypassCache(fd)()
 	}
 	return io.ReadAll(io.LimitReader(f, limit))
@@ -92,7 +93,7 @@ var turnHolder = sync.OnceValue(func() string { return strconv.FormatUint(rand.U
 func TakeTurn(fd int, path string) (done func(), nfs bool) {
 	folder, name := Split(path)
 	dir, err := OpenAt(fd, folder, searchOnly|unix.O_DIRECTORY, 0)
-	if err != nil || !onNFS(dir) {
+	if err != nil || !OnNFS(dir) {
 		Close(dir)
 		return func() {}, false
 	}

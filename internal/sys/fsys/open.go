@@ -112,6 +112,10 @@ func OpenFileAt(dir int, name string, flags int, perm uint32) (*os.File, Stat, e
 	if err == nil && !st.IsRegular() {
 		err = errors.New("not a regular file")
 	}
+	if err == nil {
+		// Otherwise package os would start the runtime's poller for it.
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags&^unix.O_NONBLOCK)
+	}
 	if err != nil {
 		Close(fd)
 		return nil, Stat{}, err

@@ -3,6 +3,7 @@ package job
 import (
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -43,7 +44,9 @@ func initialEnvironment(pid int) string {
 }
 
 // BootID differs between machines, and between two starts of one.
-func BootID() string { return fsys.ReadSystemFile("/proc/sys/kernel/random/boot_id") }
+func BootID() string { return bootID() }
+
+var bootID = sync.OnceValue(func() string { return fsys.ReadSystemFile("/proc/sys/kernel/random/boot_id") })
 
 // fileClockLag is how far the clock that dates files can be behind the real one. It is set at each step
 // of the kernel's timer, and then only to the last whole step.

@@ -11,8 +11,8 @@ import (
 // dataVolume holds the folders that firmlinks show at the top, such as /Users.
 const dataVolume = "/System/Volumes/Data"
 
-// Load returns the machine's mounts. Each counts as caseless, as most are: asking would touch it.
-func Load() Table {
+// load returns the machine's mounts. Each counts as caseless, as most are: asking would touch it.
+func load() Table {
 	n, _ := unix.Getfsstat(nil, unix.MNT_NOWAIT)
 	stats := make([]unix.Statfs_t, max(n, 0)+8)
 	n, _ = unix.Getfsstat(stats, unix.MNT_NOWAIT)

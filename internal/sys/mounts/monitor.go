@@ -61,6 +61,9 @@ func NewMonitor() *Monitor {
 // AvoidDead makes package fsys fail on a path that leads to a dead share, and calls report once for
 // each such share. The shares that hold the physical paths in needed are waited for, as ever.
 func AvoidDead(report func(error), needed ...string) {
+	if AllLocal() {
+		return
+	}
 	m := NewMonitor()
 	if !m.table.anyShare {
 		return

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
@@ -58,6 +59,18 @@ func New(all []Mount) Table {
 	}
 	return t
 }
+
+var allLocal atomic.Bool
+
+// Load returns this process's mounts.
+func Load() Table {
+	t := load()
+	allLocal.Store(len(t.all) > 0 && !t.anyShare)
+	return t
+}
+
+// AllLocal reports whether the latest Load found no share and no automounter, so that nothing can hang.
+func AllLocal() bool { return allLocal.Load() }
 
 // Of returns the mount that holds path, or the zero Mount if the table does not say.
 func (t Table) Of(path string) Mount {
