@@ -17,30 +17,40 @@ type Undone struct {
 	trash.Result
 }
 
-// UndoAll reverses operations, which come oldest first, from the last to the first. One that fails does not stop the
-// others, and one with nothing left to undo is passed over. It calls report after each, and with dryRun changes nothing.
+// UndoAll reverses operations, which come oldest first, from the last to the first. One that fails stops only the earlier
+// ones on its paths, and one with nothing left to undo is passed over. It calls report after each, and with dryRun changes nothing.
 func (t Trash) UndoAll(ctx context.Context, ops []*trash.Operation, dryRun bool, report func(Undone)) {
 	var rehearsal trash.Rehearsal
+	var holdback trash.Holdback
 	for _, op := range slices.Backward(ops) {
 		if ctx.Err() != nil {
 			return
 		}
 		var result trash.Result
 		var err error
-		if dryRun {
+		switch waiting := holdback.Conflicts(op); {
+		case len(waiting) > 0:
+			holdback.Note(op, waiting)
+			report(Undone{op, trash.Result{Restored: []text.Name{}, Conflicts: waiting}})
+			continue
+		case dryRun:
 			result, err = rehearsal.Undo(ctx, op)
-		} else {
+		default:
 			result, err = op.UndoIfPending(ctx)
 		}
 		switch tried := len(result.Restored)+len(result.Conflicts) > 0; {
 		case errors.Is(err, trash.ErrNotFound), err == nil && !tried:
 			continue
 		case !tried:
-			result.Restored, result.Conflicts = []text.Name{}, []trash.Conflict{{Path: text.Name(op.CommonFolder()), Reason: whyNotRestored(err)}}
+			result.Restored = []text.Name{}
+			for _, it := range op.Items {
+				result.Conflicts = append(result.Conflicts, trash.Conflict{Path: it.Path, Reason: whyNotRestored(err)})
+			}
 		case !dryRun:
 			clearScratchMark(t.Caller)
 			t.logRestore(op, audit.Undone, result, err)
 		}
+		holdback.Note(op, result.Conflicts)
 		report(Undone{op, result})
 	}
 }

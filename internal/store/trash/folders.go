@@ -131,7 +131,7 @@ func openOrMake(uid uint32, dir string, like func(dir string) folderAccess) (int
 	defer fsys.Close(parent)
 	access := like(dir)
 	mode := access.Mode&0o3777 | 0o700
-	if !access.guessed {
+	if !access.guessed && !isBornRight(parent, access) {
 		mode &^= 0o077 // until it has its group and its ACL
 	}
 	if err := fsys.MkdirExact(parent, name, mode); errors.Is(err, unix.EEXIST) {
@@ -147,6 +147,13 @@ func openOrMake(uid uint32, dir string, like func(dir string) folderAccess) (int
 		_ = applyAccess(uid, fd, access, true) // a file system may have no owners or modes
 	}
 	return fd, nil
+}
+
+// isBornRight reports whether a new folder in parent gets the wanted group, and needs no ACL. It can then
+// have its mode at once, so that a command which is killed leaves no folder that is closed to colleagues.
+func isBornRight(parent int, wanted folderAccess) bool {
+	st, err := fsys.Fstat(parent)
+	return err == nil && st.Mode&unix.S_ISGID != 0 && st.GID == wanted.GID && !access.NamesAnyone(wanted.ACL)
 }
 
 // allLike gives every folder the mode and the owners of one.

@@ -28,7 +28,7 @@ func (op *Operation) Restore(ctx context.Context, paths []string, to string) (Re
 		defer r.stages.remove()
 		if len(paths) == 0 {
 			r.reportLosses()
-			common := r.op.CommonFolder()
+			common := r.op.commonFolder()
 			r.restore(common, cmp.Or(to, common), to != "")
 		}
 		for _, path := range paths {
@@ -51,8 +51,8 @@ func (op *Operation) Restore(ctx context.Context, paths []string, to string) (Re
 	return r.finish(ctx, err, false)
 }
 
-// CommonFolder returns the deepest folder that held all the operation's items.
-func (op *Operation) CommonFolder() string {
+// commonFolder returns the deepest folder that held all the operation's items.
+func (op *Operation) commonFolder() string {
 	folders := make([]string, len(op.all))
 	for i, it := range op.all {
 		folders[i], _ = fsys.Split(string(it.Path))

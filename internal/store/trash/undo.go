@@ -23,6 +23,8 @@ type Conflict struct {
 	Reason string    `json:"reason"`
 	// Taken is set when the reason is that something else has the name.
 	Taken bool `json:"-"`
+	// isFinal is set when no second try can help.
+	isFinal bool
 }
 
 // Result says what an undo or a restore did.
@@ -43,6 +45,8 @@ var (
 	// ErrReadOnly says that files can only be copied out of the operation.
 	ErrReadOnly   = errors.New("its trash is read-only")
 	errOutOfReach = errors.New("the trash that holds its files has been moved, purged or is out of reach; if it was moved, run this again from inside it")
+	errVanished   = errors.New("another program has taken it out of the trash")
+	errMovedOn    = errors.New("it is no longer at")
 	errPurging    = errors.New("a purge of it has begun, so its files are no longer whole")
 )
 
@@ -145,7 +149,7 @@ func (r *restorer) prepareFolders() {
 // first undo does, so that they do not hold the operation open for ever.
 func (r *restorer) reportLosses() {
 	for _, it := range slices.Backward(r.op.vanished()) {
-		r.conflict(string(it.Path), errors.New("another program has taken it out of the trash"))
+		r.conflict(string(it.Path), errVanished)
 	}
 	for _, path := range r.op.MissingFree {
 		// Deleting an unprotected folder is anyone's right, so this is no conflict.
@@ -160,7 +164,8 @@ func (r *restorer) reportGaps() {
 		r.conflict(dir, errOutOfReach)
 	}
 	if r.op.Withheld {
-		r.conflict(r.op.CommonFolder(), fmt.Errorf("the rest of the operation is closed to you; ask %s, or an admin", text.Safe(account.UserName(r.op.UID))))
+		reason := "the rest of the operation is closed to you; ask " + text.Safe(account.UserName(r.op.UID)) + ", or an admin"
+		r.Conflicts = append(r.Conflicts, Conflict{Path: text.Name(r.op.commonFolder()), Reason: reason, isFinal: true})
 	}
 	for _, p := range r.op.parts {
 		if p.content.lost > 0 {
@@ -222,14 +227,14 @@ func (r *restorer) countMerged(it *Item) {
 
 // lostError is the error for a file that has since been moved on, replaced or removed.
 func (r *restorer) lostError(it *Item) error {
-	return fmt.Errorf("it is no longer at %s", text.Quote(r.op.Location(it)))
+	return fmt.Errorf("%w %s", errMovedOn, text.Quote(r.op.Location(it)))
 }
 
 func (r *restorer) conflict(path string, err error) {
 	if errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
 		err = errTaken
 	}
-	r.Conflicts = append(r.Conflicts, Conflict{text.Name(path), text.Cause(err), errors.Is(err, errTaken)})
+	r.Conflicts = append(r.Conflicts, Conflict{text.Name(path), text.Cause(err), errors.Is(err, errTaken), errors.Is(err, errVanished) || errors.Is(err, errMovedOn)})
 }
 
 // checkDestination refuses a place that the item cannot have come from. A person's own
