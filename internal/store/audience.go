@@ -3,8 +3,7 @@ package store
 import (
 	"slices"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/rmguard/rmguard/internal/sys/access"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
 )
 
@@ -90,9 +89,8 @@ func entranceOf(dir string) (entrance, bool) {
 		return entrance{}, false
 	}
 	acc := entrance{mode: st.Mode, gid: st.GID}
-	buf := make([]byte, 4<<10)
-	if n, err := unix.Getxattr(dir, "system.posix_acl_access", buf); err == nil {
-		acc.acl = string(buf[:n])
+	if acl := fsys.ACLOf(dir); access.NamesAnyone(acl) {
+		acc.acl = string(acl.POSIX) + string(acl.NFS4)
 	}
 	return acc, true
 }

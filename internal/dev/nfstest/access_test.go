@@ -64,6 +64,21 @@ func TestABinThatAnotherHostHasRemovedIsNotMissed(t *testing.T) {
 	})
 }
 
+func TestAHostSeesAtOnceWhatAnotherHasAddedOrUndone(t *testing.T) {
+	onEachVersion(t, none, func(t *testing.T, s *share) {
+		for want, command := range []string{"true", "rm rig.ma", "rm -r pub", "rm tmp/f"} {
+			sh(s.a, command).Want(t, 0)
+			if got := ids(t, s.b); len(got) != want {
+				t.Fatalf("after %s the other host sees %v", command, got)
+			}
+		}
+		sh(s.a, "rmguard undo; rmguard trash purge --all ./pub").Want(t, 0)
+		if got := ids(t, s.b); len(got) != 1 {
+			t.Errorf("the other host sees %v", got)
+		}
+	})
+}
+
 func TestASquashedRootExpiresEveryonesLogs(t *testing.T) {
 	onEachVersion(t, none, func(t *testing.T, s *share) {
 		wantSilent(t, s.a.Sh("rm rig.ma"))

@@ -11,7 +11,7 @@ import (
 // Each folder on the way from the tree's top costs one call, since another client may have moved it.
 func TestAGuardedRmMakesFewCalls(t *testing.T) {
 	onEachVersion(t, none, func(t *testing.T, s *share) {
-		for dir, most := range map[string]int{".": 14, "pub": 14, "tmp/v1/deep": 16} {
+		for dir, most := range map[string]int{".": 14, "pub": 14, "tmp/v1/deep": 15} {
 			sh(s.a, "cd "+dir+"; touch 0 1 2 3 4").Want(t, 0)
 			var fewest callCounts
 			for i := range 5 {
@@ -30,7 +30,7 @@ func TestAGuardedRmMakesFewCalls(t *testing.T) {
 
 func TestAPurgeMakesFewCalls(t *testing.T) {
 	const files, most = 1000, 1.3
-	for name, removal := range map[string]string{"a folder": "rm -r big", "many operands": "rm big/*/*"} {
+	for name, removal := range map[string]string{"a folder": "rm -r big", "a flat one": "mkdir flat; (cd flat; touch $(seq 1000)); rm -r flat", "many operands": "rm big/*/*"} {
 		t.Run(name, func(t *testing.T) {
 			const keys = none + ", keep: 1s"
 			onEachVersion(t, keys, func(t *testing.T, s *share) {

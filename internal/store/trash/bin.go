@@ -85,7 +85,7 @@ func listBins(owner *part) (bins []*bin, err error) {
 	if _, err := owner.openBinOwner(); err != nil {
 		return nil, err
 	}
-	names, err := fsys.NamesAt(owner.owner, ".")
+	names, err := fsys.FreshNames(owner.owner)
 	slices.Sort(names)
 	newest := map[string]*bin{}
 	for _, name := range names {

@@ -89,7 +89,7 @@ func (b *bin) read(p *part) error {
 	}
 	// The files come first: whatever a running command has put there, it has recorded before.
 	var files []string
-	names, err := fsys.NamesAt(p.dir, ".")
+	names, err := fsys.FreshNames(p.dir)
 	if err == nil && slices.Contains(names, filesName) {
 		files, err = fsys.NamesAt(p.dir, filesName)
 	}

@@ -1,10 +1,13 @@
 package trash
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/crc32"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -100,20 +103,47 @@ func (b *bin) markPurging(p *part) error {
 	return err
 }
 
-func (b *bin) removeFiles(ctx context.Context, p *part, progress *atomic.Int64) error {
-	var names []string
+// removeFiles deletes while it lists, because an NFS client then gets the files' handles with their names, and need not look each up.
+func (b *bin) removeFiles(ctx context.Context, p *part, progress *atomic.Int64) (failure error) {
+	left := map[string]bool{}
 	for _, rest := range b.index.held[p.id] {
 		name := b.prefix(p) + rest
 		// Without the mark, its name has to show that a folder is no longer whole.
 		if !p.purging && p.asOwner(func() error { return fsys.Rename(p.files, name, p.files, name+purgingSuffix) }) == nil {
 			name += purgingSuffix
 		}
-		if !strings.Contains(name, takenInfix) {
-			names = append(names, name)
-		}
+		left[name] = true
 	}
-	return p.remove(ctx, p.files, names, progress)
+	dir, buf := -1, make([]byte, 4<<10)
+	defer func() { fsys.Close(dir) }()
+	for len(left) > manyFiles && ctx.Err() == nil {
+		var batch []fsys.Dirent
+		_ = p.retryAsOwner(func() (err error) { // what is not listed is deleted below
+			if dir < 0 {
+				dir, err = fsys.OpenDirAt(p.files, ".")
+			}
+			if err == nil {
+				batch, err = fsys.ReadBatch(dir, buf)
+			}
+			return err
+		})
+		if len(batch) == 0 {
+			break
+		}
+		var names []string
+		for _, e := range batch {
+			if left[e.Name] {
+				names = append(names, e.Name)
+				delete(left, e.Name)
+			}
+		}
+		failure = cmp.Or(failure, p.remove(ctx, p.files, names, progress))
+	}
+	return cmp.Or(failure, p.remove(ctx, p.files, slices.Sorted(maps.Keys(left)), progress))
 }
+
+// manyFiles is how many make a second listing worth its calls.
+const manyFiles = 16
 
 func (b *bin) discard(p *part) error {
 	for _, name := range b.index.held[p.id] {

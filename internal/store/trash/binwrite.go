@@ -46,6 +46,7 @@ func (p *part) joinBin(keep time.Duration, groups func() []uint32) error {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %v %v %v %v %v %v",
 		c.Host, job.BootID(), p.store, owner.Dev, identify(owner).withoutAttributes(), c.EGID, c.Groups, keep/time.Second, p.audience))
 	key := hex.EncodeToString(sum[:10])
+	// Only this host makes bins with that key, so what an NFS client remembers will do.
 	names, err := fsys.NamesAt(p.owner, ".")
 	if err != nil {
 		return err

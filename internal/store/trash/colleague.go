@@ -147,18 +147,14 @@ func sameAccess(a, b folderAccess) bool {
 	return a.Mode == b.Mode && a.GID == b.GID && slices.Equal(a.ACL.POSIX, b.ACL.POSIX)
 }
 
-// checkNotSwapped fails if st, which has the item's name in the trash, is someone else's file.
-// A store that was copied has other inodes, and perhaps other owners.
+// checkNotSwapped fails if st, which has the item's name in the trash, is of another type. One of the same type
+// may be a version that was saved just before the rename, and whoever could swap it could also write at its path.
 func (it *Item) checkNotSwapped(st fsys.Stat) error {
-	p := it.part
-	knownOwner := st.UID == it.Was.UID || st.UID == p.uid
-	if it.Was.matches(st) || knownOwner || p.binName() == "" {
-		return nil
+	isShared := it.part.binName() != "" && it.Was.Mode != 0
+	if isShared && st.Type() != it.Was.Mode&unix.S_IFMT {
+		return errSwapped
 	}
-	if p.content != nil && !p.hasOriginalInodes() {
-		return nil
-	}
-	return errSwapped
+	return nil
 }
 
 // A colleague cannot amend the record. They leave an empty file among the held ones, whose

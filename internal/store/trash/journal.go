@@ -36,6 +36,7 @@ type Journal struct {
 	// storeLocks holds the stores that a step has locked, open.
 	storeLocks map[string]*storeLock
 
+	mounts  func() mounts.Table
 	plan    *effect.Plan
 	folders folderCache
 	guarded func() []string // the stores for the expected protected files
@@ -50,7 +51,10 @@ type source struct {
 // Begin starts an operation. Nothing is written until Declare.
 func Begin(c *account.Caller, h Header) *Journal {
 	h.Version = headerVersion
-	return &Journal{caller: c, header: h, failed: map[string]bool{}, walledOff: map[string]bool{}, storeLocks: map[string]*storeLock{}}
+	return &Journal{
+		caller: c, header: h, failed: map[string]bool{}, walledOff: map[string]bool{},
+		storeLocks: map[string]*storeLock{}, mounts: sync.OnceValue(mounts.Load),
+	}
 }
 
 // Expect says which effects the next steps carry out, and so under which rules they are kept.

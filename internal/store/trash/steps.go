@@ -9,13 +9,14 @@ import (
 
 	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/mounts"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
 // Put renames the entry name of dirFD, which it describes, into the trash, or failing that to a hidden name in its own folder.
 func (j *Journal) Put(it *Item, dirFD int, name string) error {
 	// Otherwise a third file could take the name while an mv is about to replace this one. On NFS the mv holds a turn for that.
-	if it.Kind == Removed && !it.Was.IsDir() && !fsys.OnNFS(dirFD) {
+	if it.Kind == Removed && !it.Was.IsDir() && !j.isOnNFS(it) {
 		defer j.lockStore(it.part.store, unix.LOCK_SH)()
 	}
 	err := j.transfer(it, func() error { return fsys.Rename(dirFD, name, it.part.files, it.part.heldName(it.N)) })
@@ -35,6 +36,14 @@ func (j *Journal) Put(it *Item, dirFD int, name string) error {
 		return err // as unlink would have failed
 	}
 	return fmt.Errorf("%w: %s", ErrUnreachable, text.Cause(err))
+}
+
+func (j *Journal) isOnNFS(it *Item) bool {
+	if mounts.AllLocal() {
+		return false
+	}
+	_, onNFS := j.mounts().NFS(string(it.Path))
+	return onNFS
 }
 
 // transfer runs a rename or a link into the item's part, and moves the item to another part if that one cannot take it.

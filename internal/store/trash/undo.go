@@ -114,7 +114,9 @@ func (op *Operation) undo(ctx context.Context, onlyIfPending bool) (Result, erro
 		r.reportLosses()
 		if !r.op.undoing {
 			// Run again after a crash, a bare undo must finish this operation, not start on an older one.
-			_ = r.op.parts[0].layout.markUndoing(r.op.parts[0])
+			if errors.Is(r.op.parts[0].layout.markUndoing(r.op.parts[0]), unix.EROFS) {
+				return ErrReadOnly // NFS remembers what it allowed a minute ago
+			}
 			r.op.undoing = true
 		}
 		r.prepareFolders()

@@ -39,7 +39,7 @@ func (l ownFolder) list(owner *part) (parts []*part, err error) {
 	if err := l.openOwner(owner); err != nil {
 		return nil, err
 	}
-	names, err := fsys.NamesAt(owner.owner, ".")
+	names, err := fsys.FreshNames(owner.owner)
 	for _, name := range names {
 		p := owner.unopened()
 		p.layout = l

@@ -22,6 +22,12 @@ func Refresh(dir string) {
 	})
 }
 
+// FreshNames lists an open folder as the server has it. A client asks when it opens a folder by its name, but not by ".".
+func FreshNames(fd int) ([]string, error) {
+	RefreshAt(fd, ".")
+	return NamesAt(fd, ".")
+}
+
 // reopen refreshes a folder by opening it, at which a client asks the server unless it is mounted with nocto.
 func reopen(fd int, name string) {
 	dir, _ := OpenDirAt(fd, name)
@@ -50,11 +56,10 @@ func LeadsTo(typed, physical string) (bool, error) {
 	return inodes[0] == inodes[1], nil
 }
 
-// nfsDevices remembers the answers of OnNFS, each of which costs a call to the server.
+// nfsDevices remembers the answers of onNFS, each of which costs a call to the server.
 var nfsDevices sync.Map
 
-// OnNFS reports whether an open file is on NFS.
-func OnNFS(fd int) bool {
+func onNFS(fd int) bool {
 	st, err := cachedStat(fd)
 	if err != nil {
 		return false
@@ -70,7 +75,7 @@ func OnNFS(fd int) bool {
 // ReadFresh reads up to limit bytes of f, on NFS from the server itself. Taking a lock does not drop
 // the cache of a file that the server has delegated, although another mount on this host may have written it.
 func ReadFresh(f *os.File, limit int64) ([]byte, error) {
-	if fd := int(f.Fd()); OnNFS(fd) {
+	if fd := int(f.Fd()); onNFS(fd) {
 		defer bypassCache(fd)()
 	}
 	return io.ReadAll(io.LimitReader(f, limit))
@@ -93,7 +98,7 @@ var turnHolder = sync.OnceValue(func() string { return strconv.FormatUint(rand.U
 func TakeTurn(fd int, path string) (done func(), nfs bool) {
 	folder, name := Split(path)
 	dir, err := OpenAt(fd, folder, searchOnly|unix.O_DIRECTORY, 0)
-	if err != nil || !OnNFS(dir) {
+	if err != nil || !onNFS(dir) {
 		Close(dir)
 		return func() {}, false
 	}
