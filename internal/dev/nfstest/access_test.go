@@ -58,6 +58,7 @@ func TestABinThatAnotherHostHasRemovedIsNotMissed(t *testing.T) {
 		elsewhere.Setenv("XDG_STATE_HOME", s.a.Base+"/elsewhere")
 		for _, command := range []string{"rm rig.ma", "rm rig.ma", "mv rig.ma pub", "rm -r tmp rig.ma"} {
 			wantSilent(t, s.a.Sh("ls >/dev/null; "+command))
+			s.server.Sh("ls ../.rmguard/trash.1001/*").Want(t, 0)
 			elsewhere.Run("rmguard", "undo").Want(t, 0, command)
 			wantSilent(t, s.server.Sh("find .. -name 'trash.*' -o -name '.rmguard-kept*'"))
 		}

@@ -284,6 +284,7 @@ func (j *Journal) open(path string, from source) (*part, error) {
 	}
 	p, err := j.create(path, people, from)
 	for tries := 1; isGone(err) && tries < maxTries; tries++ {
+		fsys.Refresh(path) // an NFS client remembers the folders that another has removed
 		p, err = j.create(path, people, from)
 	}
 	if err != nil {
