@@ -47,7 +47,7 @@ func expireLogs(cmd *cobra.Command, o expireOptions, paths []string, asJSON bool
 	}
 	caller := account.Self()
 	expiry := audit.Expiry{Caller: caller, Before: audit.MonthOf(time.Now().Add(-age)), DryRun: o.dryRun}
-	search := &trash.Search{Scope: store.Scope{Caller: caller, Policy: pol, Deep: true}}
+	search := &trash.Search{Scope: store.Scope{Caller: caller, Policy: pol, Deep: true}, OwnOnly: true}
 	stores, err := storesToExpire(cmd, &search.Scope, paths)
 	if err != nil {
 		return err

@@ -259,3 +259,13 @@ func TestAFaultInAColleaguesRestoreLosesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestAPurgeClaimsNothingThatAColleagueHasRestored(t *testing.T) {
+	admin, bob := newStudio(t)
+	wantSilent(t, bob.Run("rm", "show/ts2/notes.txt"))
+	id := operations(t, bob)[0].ID
+	admin.AsUser(60002, 60002, crew).Run("rmguard", "restore", "show/ts2/notes.txt").Want(t, 0)
+	admin.Run("rmguard", "trash", "purge", "--all").Want(t, 0, "Purged 0")
+	bob.Run("rmguard", "undo", id).Want(t, 0, "already been undone, by 60002")
+	wantSilent(t, admin.Sh("find show -name 'trash.*'"))
+}

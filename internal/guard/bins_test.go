@@ -132,3 +132,8 @@ func TestACopiedStoreIsNotAddedTo(t *testing.T) {
 	}
 	e.Run("rmguard", "undo").Want(t, 0, "rm -r show/ts2/chars")
 }
+
+func TestTheLongestKeepNamesABin(t *testing.T) {
+	e := newShow(t, watching, "keep: 106000d")
+	e.Sh("rm show/ts2/notes.txt; rmguard trash purge; rmguard undo").Want(t, 0, "Purged 0", "Restored 1 file")
+}

@@ -15,13 +15,17 @@ type audience struct {
 	gates []access.List
 	// files is the access of the folder that held the file, and so says who may take it back.
 	files access.List
+	// key is the same for equal audiences.
+	key string
 }
 
-func privateAudience() audience { return audience{gates: []access.List{{}}} }
+func newAudience(gates []access.List, files access.List) audience {
+	return audience{gates, files, fmt.Sprint(gates, files)}
+}
+
+func privateAudience() audience { return newAudience([]access.List{{}}, access.List{}) }
 
 func (a audience) isPrivate() bool { return a.gates[0].Most() == 0 }
-
-func (a audience) equal(other audience) bool { return fmt.Sprint(a) == fmt.Sprint(other) }
 
 // includesOnly reports whether everyone in the audience can pass these gates too.
 func (a audience) includesOnly(gates []access.List) bool {
@@ -95,5 +99,5 @@ func (c folderCache) audienceOf(from, to, storePath string) audience {
 	if len(gates) == 0 {
 		gates = []access.List{{Others: access.Search}}
 	}
-	return audience{gates, c.people(from).For(c.uid)}
+	return newAudience(gates, c.people(from).For(c.uid))
 }

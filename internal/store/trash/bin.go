@@ -73,10 +73,12 @@ func parseBinName(name string) (*bin, bool) {
 		return nil, false
 	}
 	start, errStart := time.Parse(binTimeLayout, fields[0])
-	seconds, errKeep := strconv.ParseUint(fields[1], 10, 33)
+	seconds, errKeep := strconv.ParseInt(fields[1], 10, 64)
 	gates, errGates := strconv.Atoi(fields[2])
 	valid := errors.Join(errStart, errKeep, errGates) == nil && gates > 0 && gates <= maxGates
-	return &bin{name: name, start: start, keep: time.Duration(seconds) * time.Second, gates: gates, key: fields[3], end: start.Add(maxBinAge)}, valid
+	b := newBin(start, time.Duration(seconds)*time.Second, gates, fields[3])
+	b.name = name
+	return b, valid
 }
 
 // listBins returns the bins of an owner, oldest first.

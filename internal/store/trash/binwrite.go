@@ -44,14 +44,15 @@ func (p *part) joinBin(keep time.Duration, groups func() []uint32) error {
 	// A copy of the store has other inodes, and so its bins are never added to.
 	c := p.caller
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %v %v %v %v %v %v",
-		c.Host, job.BootID(), p.store, owner.Dev, identify(owner).withoutAttributes(), c.EGID, c.Groups, keep/time.Second, p.audience))
+		c.Host, job.BootID(), p.store, owner.Dev, identify(owner).withoutAttributes(), c.EGID, c.Groups, keep/time.Second, p.audience.key))
 	key := hex.EncodeToString(sum[:10])
 	// Only this host makes bins with that key, so what an NFS client remembers will do.
 	names, err := fsys.NamesAt(p.owner, ".")
 	if err != nil {
 		return err
 	}
-	if names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, key) }); len(names) > 0 {
+	now := time.Now().UTC().Format(binTimeLayout) // a later bin is from before the clock was set back
+	if names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasSuffix(name, key) || name > now }); len(names) > 0 {
 		if b, ok := parseBinName(slices.Max(names)); ok && p.reopen(b) {
 			return nil
 		}
@@ -112,12 +113,11 @@ func staysPrivate(fd int) bool {
 
 // reopen opens a bin to add to it, and reports whether it takes another operation.
 func (p *part) reopen(b *bin) bool {
-	age := time.Since(b.start)
-	usable := age >= 0 && age < maxBinAge && b.gates == len(p.audience.gates)
-	if usable && p.gatesAreShut(b) && b.openFolder(p) == nil && p.openContent(true) == nil {
+	fits := time.Since(b.start) < maxBinAge && b.gates == len(p.audience.gates) && p.gatesAreShut(b)
+	if fits && b.openFolder(p) == nil && p.openContent(true) == nil {
 		// An empty record is still being made, and a bin without its files folder is being removed.
-		size := p.recordStat.Size
-		if size > 0 && size < fullBinSize && p.files >= 0 && !p.readOnly {
+		isWhole := p.recordStat.Size > 0 && p.files >= 0
+		if isWhole && p.recordStat.Size < fullBinSize && !p.readOnly {
 			p.bin, p.layout = b, b
 			return true
 		}

@@ -116,9 +116,10 @@ func (op *Operation) updateOlderMoves(ctx context.Context) {
 	if len(now) == 0 {
 		return
 	}
-	for _, older := range slices.Backward(op.search.All(ctx)) {
+	everything := Search{Scope: op.search.Scope, OwnOnly: true}
+	for older := range everything.NewestFirst(context.WithoutCancel(ctx)) {
 		isOlder := older.ID != op.ID && !older.Time.After(op.Time)
-		if older.Copy || older.IsColleagues() || !isOlder {
+		if older.Copy || !isOlder {
 			continue
 		}
 		renewed := map[int]Identity{}

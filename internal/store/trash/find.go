@@ -123,7 +123,9 @@ func (s *Search) ByID(ctx context.Context, id string) (*Operation, error) {
 // groupsNamed returns the parts of each operation that id may name. The caller's own come before any that a colleague has given the same id.
 func (s *Search) groupsNamed(ctx context.Context, id string) (matches [][]*part) {
 	defer func(since time.Time) { s.Since = since }(s.Since)
-	s.Since = idTime(id).Add(-clockSlack)
+	if !s.Deep {
+		s.Since = idTime(id).Add(-clockSlack)
+	}
 	for parts := range s.groups(ctx, s.isWanted) {
 		if MatchesID(id, parts[0].id) {
 			matches = append(matches, parts)

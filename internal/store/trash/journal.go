@@ -272,7 +272,7 @@ func (j *Journal) open(path string, from source) (*part, error) {
 		people = j.folders.audienceOf(from.dir, from.to, path)
 	}
 	find := func() int {
-		return slices.IndexFunc(j.parts, func(p *part) bool { return p.store == path && j.canUse(p) && p.audience.equal(people) })
+		return slices.IndexFunc(j.parts, func(p *part) bool { return p.store == path && j.canUse(p) && p.audience.key == people.key })
 	}
 	i := find()
 	if i < 0 && len(j.parts) >= mostParts() {

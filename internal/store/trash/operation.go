@@ -252,9 +252,10 @@ func closeAll(parts []*part) {
 	}
 }
 
-// IsClosed reports whether an undo or a purge has ended the operation, so that only its empty folders are left.
+// IsClosed reports whether an undo, a purge or a colleague has ended the operation, so that only its record is left.
 func (op *Operation) IsClosed() bool {
-	return len(op.Items) == 0 && (op.Version == 0 || slices.ContainsFunc(op.parts, func(p *part) bool { return p.content.closed }))
+	ended := op.Version == 0 || slices.ContainsFunc(op.parts, func(p *part) bool { return p.content.closed })
+	return len(op.Items) == 0 && (ended || op.isTakenBack())
 }
 
 // discard removes the operation's parts, which must hold no files. A colleague's stay until they are due.
