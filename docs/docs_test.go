@@ -158,7 +158,8 @@ func TestFilesCanBeRecoveredByHand(t *testing.T) {
 	before := testenv.Snapshot(t, e.Dir)
 	e.Sh("rm -r ts2/*").Want(t, 0)
 	recipe := strings.TrimPrefix(blocks(read(t, "formats.md"), "console")[0], "$ ")
-	e.Sh("cd .rmguard/[0-9]*/*/\n"+strings.ReplaceAll(recipe, "/show", e.Dir)).Want(t, 0)
+	recipe = strings.NewReplacer("/show", e.Dir, "261224-093012-k7m2xq", "$(rmguard trash list | tail -n 1 | cut -d' ' -f1)").Replace(recipe)
+	e.Sh("cd .rmguard/trash.*/*/in\n"+recipe).Want(t, 0)
 	testenv.WantTree(t, e.Dir, before)
 }
 

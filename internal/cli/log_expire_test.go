@@ -114,7 +114,7 @@ func TestExpireRefusesWhatIsUnsafeOrUnclear(t *testing.T) {
 
 func TestExpireSparesTheLogOfWhatIsStillKept(t *testing.T) {
 	e := newOldShow(t)
-	e.Sh(`rm show/ts2/new; sed -i '1s/"time":"[0-9-]*/"time":"2020-03-14/' show/.rmguard/*/*/record.jsonl`).Want(t, 0)
+	e.Sh(`rm show/ts2/new; sed -i 's/"time":"[0-9-]*/"time":"2020-03-14/' show/.rmguard/*/*/in/record.jsonl`).Want(t, 0)
 	refusal := e.Run("rmguard", "log", "--expire", "365d").Want(t, 1, "nothing was deleted", "2020-03-1")
 	_, advice, _ := strings.Cut(refusal.Stderr, "first run: ")
 	e.Sh(advice).Want(t, 0, "Purged 1 operation")

@@ -113,7 +113,11 @@ func snapshotCommand(wanted []trash.Wanted, o restoreOptions) string {
 func explainLost(cmd *cobra.Command, t guard.Trash, lost []trash.Wanted, o restoreOptions) {
 	const mostEvents = 4
 	stderr := cmd.ErrOrStderr()
-	printSome(stderr, lost, func(w trash.Wanted) string { return "rmguard: " + whyLost(w, o) })
+	printSome(stderr, lost, func(w trash.Wanted) string { return "rmguard: " + whyLost(w, o, len(t.ClosedOwners()) > 0) })
+	if hidden := trash.HiddenAt(lost[0].Path); hidden != "" {
+		fmt.Fprintf(stderr, "But it seems to have been removed on a full disk, and is kept as %s\nAsk whoever removed it to undo that, or copy it from there.\n", text.Word(hidden))
+		return
+	}
 	var starts []string
 	for _, w := range lost {
 		starts = append(starts, w.Start())
@@ -143,7 +147,7 @@ func explainLost(cmd *cobra.Command, t guard.Trash, lost []trash.Wanted, o resto
 	}
 }
 
-func whyLost(w trash.Wanted, o restoreOptions) string {
+func whyLost(w trash.Wanted, o restoreOptions, someClosed bool) string {
 	name := text.Quote(w.Typed)
 	why := "neither the trash nor a snapshot has " + name
 	switch exists := fsys.Exists(w.Path); {
@@ -155,6 +159,8 @@ func whyLost(w trash.Wanted, o restoreOptions) string {
 		why = "no snapshot has " + name
 	case exists:
 		why = name + " exists, and the trash has nothing from there"
+	case someClosed:
+		why = "neither the trash that is open to you nor a snapshot has " + name
 	}
 	if !o.before.IsZero() {
 		why += " (looking before " + o.before.Local().Format(time.DateTime) + ")"

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -180,15 +181,17 @@ func (r *restoreReport) printNotes(w io.Writer) {
 }
 
 func (r *restoreReport) conflictError() error {
-	next := "To put the old files elsewhere, add --to DIR"
-	if r.options.to != "" {
-		next = "Try another folder for --to"
-	}
+	var advice []string
 	nameTaken := slices.ContainsFunc(r.Conflicts, func(c trash.Conflict) bool { return c.Taken })
 	if nameTaken && !r.options.keepBoth {
-		next = "To have the old files beside the new, add --keep-both. " + next
+		advice = append(advice, "To have the old files beside the new, add --keep-both")
 	}
-	return refusal(fmt.Errorf("%s; nothing was overwritten\n%s", text.Plural(int64(len(r.Conflicts)), "conflict"), next))
+	if r.options.to == "" {
+		advice = append(advice, "To put the old files elsewhere, add --to DIR")
+	} else if nameTaken {
+		advice = append(advice, "Try another folder for --to")
+	}
+	return refusal(errors.New(strings.TrimSpace(text.Plural(int64(len(r.Conflicts)), "conflict") + "; nothing was overwritten\n" + strings.Join(advice, ". "))))
 }
 
 // printSome prints a line for each of the first few things, and counts the rest.

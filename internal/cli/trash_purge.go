@@ -145,7 +145,7 @@ func (o purgeOptions) choose(cmd *cobra.Command, t guard.Trash, args []string) (
 		}
 	}
 	if len(t.Trees) > 0 && !matched {
-		warn(cmd, nothingFrom(t.Trees, ops))
+		warn(cmd, nothingFrom(t.Trees, ops, t.Caller.EUID))
 	}
 	return purges, spared, nil
 }
@@ -190,11 +190,14 @@ func describeWaiting(spared []trash.Purge, unread time.Time, args []string) stri
 		amount, next.Local().Format(timeLayout), text.Line(append([]string{"rmguard", "trash", "purge", "--all"}, args...)))
 }
 
-func nothingFrom(paths []string, ops []*trash.Operation) error {
+func nothingFrom(paths []string, ops []*trash.Operation, uid uint32) error {
 	for _, op := range ops {
 		if slices.ContainsFunc(paths, op.HoldsTrashAbove) {
 			return fmt.Errorf("nothing from %s is in reach; what was removed there earlier went to the trash with its tree, so first run: rmguard undo %s", text.Line(paths), op.ID)
 		}
+	}
+	if uid != 0 {
+		return errors.New("the trash holds nothing from " + text.Line(paths) + " that you removed; what others removed is for them or root to purge")
 	}
 	return errors.New("the trash holds nothing from " + text.Line(paths))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rmguard/rmguard/internal/admin/trashsetup"
 	"github.com/rmguard/rmguard/internal/store"
+	"github.com/rmguard/rmguard/internal/store/trash"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/text"
 )
@@ -19,6 +20,7 @@ func newTrashSetupCommand() *cobra.Command {
 		Long: `Make .rmguard beside each of the policy's trees, or each that is at, in or around a PATH,
 and open it to everyone who works there. A trash that lies inside the tree is moved there
 whole, with its log. All of it can still be undone, and stays as private as it was.
+What came from a folder that has been closed since is closed to the same people.
 
 Run it as root, on the file server if that squashes root. It can be run again.`,
 		Example: "  sudo rmguard trash setup",
@@ -58,5 +60,10 @@ func setUpTrash(cmd *cobra.Command, typed []string) error {
 			reported[problem.Error()] = true
 		}
 	}
-	return findingIf(len(reported) > 0 || metDeadShare.Load())
+	narrowed, problems := trash.NarrowExposed(cmd.Context(), store.Scope{Caller: caller, Policy: pol, Trees: paths, Deep: true})
+	for _, path := range narrowed {
+		fmt.Fprintf(cmd.OutOrStdout(), "closed what %s holds from folders that have been closed since\n", text.Word(path))
+	}
+	warn(cmd, problems...)
+	return findingIf(len(reported)+len(problems) > 0 || metDeadShare.Load())
 }

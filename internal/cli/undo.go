@@ -180,7 +180,7 @@ func printRestored(cmd *cobra.Command, op *trash.Operation, r resultJSON, again 
 		if err := printJSON(cmd.OutOrStdout(), r); err != nil {
 			return err
 		}
-	} else if len(r.Conflicts) == 0 || len(r.Restored) > 0 {
+	} else if len(r.Conflicts)+len(r.Notes) == 0 || len(r.Restored) > 0 {
 		verb := restoredVerb(len(r.Conflicts)+len(op.MissingFree) == 0, r.DryRun)
 		fmt.Fprintf(cmd.OutOrStdout(), "%s %s, from %s: %s\n", verb, text.Files(r.Files, r.Bytes), op.ID, audit.ShortLine(op.Argv))
 		if r.DryRun {

@@ -38,6 +38,11 @@ func undoJob(cmd *cobra.Command, t guard.Trash, id string, o undoOptions) (err e
 	} else if err != nil {
 		return explainUnknownID(id, err)
 	}
+	if ops[0].IsColleagues() && slices.Contains(t.ClosedOwners(), ops[0].UID) {
+		defer warn(cmd, fmt.Errorf("the job may have more commands, which are closed to you; ask %s, or an admin", text.Safe(ownerOf(ops[0]))))
+	} else if len(ops) == 1 {
+		defer warn(cmd, errors.New("that job has one command. For those that ran apart from it: rmguard undo --since 10m"))
+	}
 	return undoAll(cmd, t, ops, "rmguard undo --job "+text.Word(id), o)
 }
 
@@ -65,6 +70,10 @@ func undoAll(cmd *cobra.Command, t guard.Trash, ops []*trash.Operation, again st
 	ctx, stop := interrupt.Context("rmguard")
 	defer stop()
 	r := newUndoReport(o)
+	ops, roomMakers := trash.WithoutRoomMakers(ops)
+	for _, op := range roomMakers {
+		r.Notes = append(r.Notes, op.ID+" stays as it is, since it made room for an older file: "+audit.ShortLine(op.Argv))
+	}
 	var done atomic.Int64
 	endStatus := showStatusLine(func() string { return text.Count(done.Load()) + " of " + text.Plural(int64(len(ops)), "command") })
 	t.UndoAll(ctx, ops, o.dryRun, func(u guard.Undone) {
@@ -74,7 +83,8 @@ func undoAll(cmd *cobra.Command, t guard.Trash, ops []*trash.Operation, again st
 		r.Files, r.Bytes = r.Files+u.Files, r.Bytes+u.Bytes
 	})
 	endStatus()
-	isWhole := len(r.Conflicts)+len(t.Problems) == 0 && ctx.Err() == nil && !metDeadShare.Load()
+	sawAll := len(t.Problems) == 0 && !metDeadShare.Load()
+	isWhole := sawAll && len(r.Conflicts) == 0 && ctx.Err() == nil
 	if err := r.printJSON(cmd, o); err != nil {
 		return err
 	}
@@ -88,6 +98,8 @@ func undoAll(cmd *cobra.Command, t guard.Trash, ops []*trash.Operation, again st
 	switch {
 	case ctx.Err() != nil:
 		return exitError{errors.New("interrupted; to finish, run " + again), interrupt.ExitCode}
+	case len(r.Conflicts) > 0 && !slices.ContainsFunc(r.Conflicts, func(c trash.Conflict) bool { return c.Taken }):
+		return refusal(fmt.Errorf("%s could not be restored. Copy out what the trash has with: rmguard restore --to DIR PATH", text.Plural(int64(len(r.Conflicts)), "path")))
 	case len(r.Conflicts) > 0:
 		return refusal(fmt.Errorf("%s; nothing was overwritten. Move aside what is in the way and run %s\nor have both with: rmguard restore --keep-both PATH",
 			text.Plural(int64(len(r.Conflicts)), "conflict"), again))

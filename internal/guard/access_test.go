@@ -269,3 +269,60 @@ func TestAPurgeClaimsNothingThatAColleagueHasRestored(t *testing.T) {
 	bob.Run("rmguard", "undo", id).Want(t, 0, "already been undone, by 60002")
 	wantSilent(t, admin.Sh("find show -name 'trash.*'"))
 }
+
+func TestOperandsThatWereNotRemovedStayPrivate(t *testing.T) {
+	for _, command := range []string{"rm b mine/secret || true", "rm -f b mine/no/secret", "rm -f b ~/secret", "cd mine; rm -f ../b secret-too", "ln -s mine l; rm -f b l/secret-too"} {
+		t.Run(command, func(t *testing.T) {
+			admin, bob := newStudio(t)
+			bob.Sh("chmod 700 ~; cd show/ts2; mkdir -m 700 mine; mkdir mine/secret; touch b; "+command).Want(t, 0)
+			if learnt := admin.AsUser(60002, 60002, crew).Sh(everythingVisible).Stdout; strings.Contains(learnt, "secret") || !strings.Contains(learnt, "ts2/b") {
+				t.Errorf("the colleague learns:\n%s", learnt)
+			}
+			bob.Run("rmguard", "trash", "list").Want(t, 0, "secret")
+		})
+	}
+}
+
+func TestSetupClosesWhatCameFromAFolderThatWasClosedLater(t *testing.T) {
+	testenv.Need(t, "setfacl")
+	for closing, shutOut := range map[string][]uint32{"chmod o= show/ts2": {60004}, "setfacl -m u:60003:- show/ts2/chars": {60003, crew}} {
+		t.Run(closing, func(t *testing.T) {
+			admin, bob := newStudio(t)
+			const read, check = "cat show/.rmguard/trash.60001/$(ls show/.rmguard/trash.60001)/in/files/*", "rmguard doctor --skip shell,sudo,policy"
+			wantSilent(t, bob.Run("rm", "show/ts2/chars/hero/rig.ma"))
+			outsider := admin.AsUser(shutOut[0], shutOut...)
+			admin.Sh(closing+"; "+check).Want(t, 0, "since been shut out", "rmguard trash setup")
+			outsider.Sh(read).Want(t, 0)
+			admin.Run("rmguard", "trash", "setup").Want(t, 0, "closed what")
+			outsider.Sh(read).Want(t, 1)
+			if r := admin.Sh(check); strings.Contains(r.Stdout, "shut out") {
+				t.Errorf("got %+v", r)
+			}
+			admin.AsUser(60002, 60002, crew).Run("rmguard", "restore", "show/ts2/chars/hero/rig.ma").Want(t, 0)
+		})
+	}
+}
+
+func TestADryRunForeseesWhatOnlyTheOwnerCanMove(t *testing.T) {
+	for want, script := range map[string]string{
+		"those who may write in it": "mkdir -m 755 d d/props; chmod 775 d; touch d/props/a; rm -r d/props",
+		"could not have moved it":   "mkdir -m 1777 d; touch d/props; rm d/props",
+	} {
+		t.Run(want, func(t *testing.T) {
+			admin, bob := newStudio(t)
+			ann := admin.AsUser(60002, 60002, crew).In("show/ts2")
+			wantSilent(t, bob.In("show/ts2").Sh(script))
+			id := operations(t, ann)[0].ID
+			for _, args := range []string{"restore -n d/props", "restore d/props", "undo -n " + id, "undo " + id} {
+				ann.Sh("rmguard "+args).Want(t, 1, want, "ask 60001")
+			}
+			ann.Sh("rmguard restore --to ~/out d/props").Want(t, 0, "Restored 1 file")
+		})
+	}
+}
+
+func TestOnAFullDiskTheOwnerIsPointedToTheHiddenFile(t *testing.T) {
+	admin, _ := newStudio(t)
+	admin.Write("show/ts2/.rmguard-kept-261229-150000-aaaaaa-1-props/lamp.ma", "lamp")
+	admin.AsUser(60002, 60002, crew).Run("rmguard", "restore", "show/ts2/props/lamp.ma").Want(t, 1, "full disk", "aaaaaa-1-props")
+}

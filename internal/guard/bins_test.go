@@ -134,6 +134,13 @@ func TestACopiedStoreIsNotAddedTo(t *testing.T) {
 }
 
 func TestTheLongestKeepNamesABin(t *testing.T) {
-	e := newShow(t, watching, "keep: 106000d")
+	e := newShow(t, watching, "keep: 36500d")
 	e.Sh("rm show/ts2/notes.txt; rmguard trash purge; rmguard undo").Want(t, 0, "Purged 0", "Restored 1 file")
+}
+
+func TestAPurgeNeedsNoFreeInode(t *testing.T) {
+	e := newShow(t, watching)
+	inNamespace(t, e, `mount -t tmpfs -o nr_inodes=100 none show; mkdir show/ts2; cd show/ts2; touch a b c; rm a; rm b; rm c
+/bin/mv ../.rmguard/trash.*/*/in/files/*.1 . ; n=0; while touch fill$n 2>/dev/null; do n=$((n+1)); done
+rmguard trash purge --all; ! ls ../.rmguard | grep trash`).Want(t, 0, "Purged 3")
 }

@@ -51,3 +51,14 @@ func TestFindSaysHowToRestoreEachVersion(t *testing.T) {
 	e.Sh(adviceIn(t, table, "as in: ")+" --keep-both").Want(t, 0)
 	wantFiles(t, e, "d", "it's:one", "it's_restored:two")
 }
+
+func TestFindTakesNoWildcardFromTheWorkingDirectory(t *testing.T) {
+	e := newShow(t, watching).In("show/ts2")
+	wantSilent(t, e.Sh("mkdir 's[1]' s1; touch 's[1]/a' s1/a; rm s*/a"))
+	for _, pattern := range []string{"./a", "./*"} {
+		if r := e.In("show/ts2/s[1]").Run("rmguard", "trash", "find", pattern); strings.Contains(r.Stdout, "s1/a") || !strings.Contains(r.Stdout, "s[1]/a") {
+			t.Errorf("%s: got %+v", pattern, r)
+		}
+	}
+	e.In("show/ts2/s[1]").Run("rmguard", "trash", "find", "../s?/a").Want(t, 0, "s1/a")
+}

@@ -201,7 +201,7 @@ func TestFiftyCommandsAtOnce(t *testing.T) {
 		e.Write(fmt.Sprint("show/ts2/many/", i, "/f"), fmt.Sprint(i))
 	}
 	before := testenv.Snapshot(t, e.Dir)
-	const eachID = `rmguard trash list | tail -n +2 | cut -d' ' -f1 | xargs -P50 -n1 rmguard `
+	const eachID = `rmguard trash list --each | tail -n +2 | cut -d' ' -f1 | xargs -P50 -n1 rmguard `
 	wantSilent(t, e.Sh(`seq 0 49 | xargs -P50 -I{} sh -c 'case {} in *[05]) mv show/ts2/many/{} free ;; *) rm -r show/ts2/many/{} ;; esac'`))
 	e.Sh(eachID+"undo").Want(t, 0)
 	testenv.WantTree(t, e.Dir, before)

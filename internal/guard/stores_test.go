@@ -81,7 +81,7 @@ func TestAHomeThatMovesWithATreeTakesItsIndexAlong(t *testing.T) {
 	e.Write("show/ts2/home/file", "mine")
 	wantSilent(t, e.Sh("HOME=$DIR/show/ts2/home; rm -r show/ts2/chars; mv show/ts2 free/"))
 	wantGone(t, e, "show/ts2")
-	e.Sh("HOME=$DIR/free/ts2/home; rmguard trash list").Want(t, 0, "chars")
+	e.Sh("HOME=$DIR/free/ts2/home; rmguard trash list --each").Want(t, 0, "chars")
 }
 
 func TestATreeIsKeptAsLongAsTheTrashInIt(t *testing.T) {

@@ -126,3 +126,12 @@ func TestAfterAFaultUndoOfAJobFinishesIt(t *testing.T) {
 		}
 	})
 }
+
+func TestUndoSinceLeavesAMoveThatItAskedFor(t *testing.T) {
+	_, ann, bob := newShare(t)
+	ann, bob = ann.In("show/ts2"), bob.In("show/ts2")
+	wantSilent(t, bob.Sh("rm notes.txt; rm -r chars"))
+	ann.Sh("umask 002; mkdir -p chars/hero; echo new | tee notes.txt chars/hero/rig.ma; rmguard undo --since 1h .").Want(t, 1, "Move aside")
+	ann.Sh("mv notes.txt n; mv chars/hero/rig.ma r; rmguard undo --since 1h .").Want(t, 0, "made room")
+	ann.Sh("cat n r notes.txt chars/hero/rig.ma").Want(t, 0, "new\nnew\nthe content of notes.txtthe content of chars")
+}

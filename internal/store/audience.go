@@ -1,7 +1,10 @@
 package store
 
 import (
+	"cmp"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/rmguard/rmguard/internal/sys/access"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
@@ -49,6 +52,9 @@ func (a *Audience) Visible(path string) string {
 	return path
 }
 
+// CanList reports whether the whole audience can list dir, and each folder on the way that does not lead to their own.
+func (a *Audience) CanList(dir string) bool { return a.firstClosed(dir) == "" }
+
 func (a *Audience) firstClosed(dir string) string {
 	closed, known := a.hidden[dir]
 	if known {
@@ -93,4 +99,28 @@ func entranceOf(dir string) (entrance, bool) {
 		acc.acl = string(acl.POSIX) + string(acl.NFS4)
 	}
 	return acc, true
+}
+
+// FoldersNamedBy returns, for each word of a command that may be a path, the last folder on its way that exists.
+// A command line can name more than the command touched. A word that cannot be followed gives its own spelling.
+func FoldersNamedBy(cwd string, words []string) (folders []string) {
+	seen := map[string]bool{}
+	for _, word := range words {
+		if strings.HasPrefix(word, "-") {
+			_, word, _ = strings.Cut(word, "=")
+		}
+		dir, _ := fsys.Split(word)
+		if word == "" || seen[dir] {
+			continue
+		}
+		if seen[dir] = true; !filepath.IsAbs(dir) {
+			dir = fsys.Join(cmp.Or(cwd, "/"), dir)
+		}
+		if strings.Contains(word, "/") {
+			existing, _, _ := fsys.ResolveExisting(dir)
+			dir = cmp.Or(existing, dir)
+		}
+		folders = append(folders, filepath.Clean(dir))
+	}
+	return folders
 }

@@ -102,6 +102,9 @@ func trashProbe(caller *account.Caller, pol *policy.Policy) probe {
 		}
 		for _, s := range stores {
 			c := ok(fmt.Sprintf("%s holds %s, in %s%s", text.Word(s.Store), text.Size(s.Bytes), text.Plural(int64(s.Operations), "operation"), whose))
+			if s.Exposed > 0 {
+				c = warn(fmt.Sprintf("%s; %d can be read there by people who have since been shut out of the folders", c.Message, s.Exposed), "run: rmguard trash setup")
+			}
 			if s.Overdue > 0 {
 				c = fail(fmt.Sprintf("%s; %d should have been purged", c.Message, s.Overdue), "run, now and from a daily timer: rmguard trash purge")
 			}

@@ -245,6 +245,7 @@ func TestApprovingAnEarlyPurge(t *testing.T) {
 			s := newArchive(t)
 			s.approve("supervisor", s.ask("artist", removeOld)).Want(t, 0)
 			s.run("artist", removeOld).Want(t, 0)
+			s.run("artist", "chmod 700 show/.rmguard/trash.*/*").Want(t, 0) // as if from a private folder
 			const purge = "rmguard trash purge --all"
 			approve := "rmguard approve --key " + s.home("supervisor") + "/.ssh/id_ed25519 " + s.ask("artist", purge)
 			s.start(approver, approve).Confirm("purge").Wait().Want(t, 0, "for good", shown)

@@ -42,12 +42,18 @@ func redact(e Event, audience *store.Audience) Event {
 	return e
 }
 
-// namesHiddenPath reports whether an undo, a restore or a purge was given a path that some of the audience could not list.
-// Its targets need not show that: it may have failed, put the file elsewhere, or found it in another operation.
+// namesHiddenPath reports whether the command was given a path that some of the audience could not list.
+// Its targets need not show that: it may have failed, or have restored the file elsewhere.
 func namesHiddenPath(e Event, audience *store.Audience) bool {
-	if e.Operation == "" || len(e.Argv) == 0 {
+	switch {
+	case len(e.Argv) == 0:
+		return false
+	case e.Argv[0] != "rmguard":
+		return slices.ContainsFunc(store.FoldersNamedBy(string(e.Cwd), text.Strings(e.Argv[1:])), func(dir string) bool { return !audience.CanList(dir) })
+	case e.Operation == "":
 		return false
 	}
+	// A folder that is in the trash counts as closed, since nothing tells whether it was.
 	return slices.ContainsFunc(text.Strings(e.Argv[1:]), func(word string) bool {
 		if strings.HasPrefix(word, "-") {
 			_, word, _ = strings.Cut(word, "=")

@@ -67,16 +67,20 @@ func (c folderCache) acl(dir string) fsys.ACL {
 
 func (c folderCache) people(dir string) access.List { return access.Of(c.stats.Stat(dir), c.acl(dir)) }
 
+// gateFor returns the gate of owner's that lets pass those who can list a folder.
+func gateFor(folder access.List, owner uint32) access.List {
+	return folder.Map(func(p access.Perm) access.Perm {
+		if p.Has(access.Read | access.Search) {
+			return access.Search
+		}
+		return 0
+	}).For(owner)
+}
+
 // gatesTo returns the gates for the names in dir and on the way there. Whoever reaches the store has passed the folders above that.
 func (c folderCache) gatesTo(dir, storePath string) (gates []access.List) {
 	for at := dir; at == dir || !fsys.Within(storePath, at); {
-		gate := c.people(at).Map(func(p access.Perm) access.Perm {
-			if p.Has(access.Read | access.Search) {
-				return access.Search
-			}
-			return 0
-		}).For(c.uid)
-		if gate.Least() == 0 {
+		if gate := gateFor(c.people(at), c.uid); gate.Least() == 0 {
 			gates = withGates(gates, gate)
 		}
 		if at == "/" {

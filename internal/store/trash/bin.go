@@ -34,6 +34,8 @@ type bin struct {
 	end time.Time
 	// flagged is set if a purge has begun in it ahead of time.
 	flagged bool
+	// unmarked holds the operations that this command has closed, and had no room to mark.
+	unmarked []string
 	// index is nil until the bin has been read.
 	index *binIndex
 }

@@ -157,7 +157,10 @@ func (b *bin) discard(p *part) error {
 		state = purgingSuffix
 	}
 	if unix.Renameat(p.dir, p.id+state, p.dir, p.id+closedSuffix) != nil {
-		if err := p.mark(closedSuffix); err != nil && !isGone(err) {
+		switch err := p.mark(closedSuffix); {
+		case isOutOfRoom(err):
+			b.unmarked = append(b.unmarked, p.id) // it can still go with the bin, or else a later purge closes it
+		case err != nil && !isGone(err):
 			return err
 		}
 	}
@@ -173,7 +176,7 @@ func isGone(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(er
 // A command may be joining the bin meanwhile. It writes the record and then needs the files folder, while
 // this removes the files folder and then looks at the record. So one of the two always notices the other.
 func (b *bin) removeIfEmpty(p *part) {
-	if b.read(p) != nil || len(b.index.ids()) > 0 {
+	if b.read(p) != nil || slices.ContainsFunc(b.index.ids(), func(id string) bool { return !slices.Contains(b.unmarked, id) }) {
 		return
 	}
 	if err := fsys.Rmdir(p.dir, filesName); err != nil && !errors.Is(err, unix.ENOENT) {

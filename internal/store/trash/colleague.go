@@ -1,6 +1,7 @@
 package trash
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -191,17 +192,33 @@ func (p *part) deductTaken(held []string) {
 // isTakenBack reports whether colleagues have restored all that was left of the operation.
 func (op *Operation) isTakenBack() bool {
 	touched := slices.ContainsFunc(op.all, func(it *Item) bool { return it.takenBack })
-	return touched && !op.Purging && !op.Withheld && !op.isUndoable()
+	nothingLeft := !op.Withheld && !op.isUndoable()
+	return touched && nothingLeft && !op.Purging
 }
 
-// explainIfPinned says what to do when a rename out of a colleague's trash is denied.
-func (r *restorer) explainIfPinned(err error, fd int, name string) error {
-	if !isDenial(err) || !r.op.IsColleagues() {
-		return err
+// checkMayTake fails if the caller could not rename an entry out of a colleague's trash, and says what to do.
+func (r *restorer) checkMayTake(fd int, name string) error {
+	if !r.op.IsColleagues() {
+		return nil
 	}
-	st, _ := fsys.LstatAt(fd, name)
-	if st.IsDir() && fsys.Access(fd, name, unix.W_OK) != nil {
+	folder, _ := fsys.Fstat(fd)
+	st, err := fsys.LstatAt(fd, name)
+	isSticky := folder.Mode&unix.S_ISVTX != 0 && folder.UID != r.uid() && st.UID != r.uid()
+	switch {
+	case err != nil:
+		return nil // the rename says so
+	case isSticky, fsys.Access(fd, ".", unix.W_OK) != nil:
+		return fmt.Errorf("you could not have moved it where it was; ask %s, or copy it out with --to DIR", text.Safe(account.UserName(r.op.UID)))
+	case st.IsDir() && fsys.Access(fd, name, unix.W_OK) != nil:
 		return fmt.Errorf("a folder can be moved only by those who may write in it; ask %s, or copy it out with --to DIR", text.Safe(account.UserName(st.UID)))
 	}
-	return fmt.Errorf("%s; ask %s, or copy it out with --to DIR", text.Cause(err), text.Safe(account.UserName(r.op.UID)))
+	return nil
+}
+
+// explainIfPinned words the denial of such a rename.
+func (r *restorer) explainIfPinned(err error, fd int, name string) error {
+	if !isDenial(err) {
+		return err
+	}
+	return cmp.Or(r.checkMayTake(fd, name), err)
 }

@@ -10,9 +10,12 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rmguard/rmguard/internal/store"
 	"github.com/rmguard/rmguard/internal/sys/account"
 	"github.com/rmguard/rmguard/internal/sys/fsys"
+	"github.com/rmguard/rmguard/internal/sys/reserved"
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -153,4 +156,22 @@ func (s *Search) RemoveEmptyBins() {
 			return err
 		})
 	}
+}
+
+// HiddenAt returns a file that a removal has left in its folder under a hidden name, and that is or holds what was
+// at path, or "". On a full disk its record is in the remover's own state folder, where nobody else finds it.
+func HiddenAt(path string) string {
+	for ; path != "/"; path = parentOf(path) {
+		dir, name := fsys.Split(path)
+		names, err := fsys.NamesAt(unix.AT_FDCWD, dir)
+		isHidden := func(other string) bool {
+			return strings.HasPrefix(other, reserved.KeptPrefix) && strings.HasSuffix(other, "-"+name)
+		}
+		if i := slices.IndexFunc(names, isHidden); i >= 0 {
+			return fsys.Join(dir, names[i])
+		} else if err == nil {
+			break
+		}
+	}
+	return ""
 }

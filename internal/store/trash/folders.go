@@ -300,6 +300,10 @@ func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, erro
 	if err := r.checkReplacedTree(it); err != nil {
 		return -1, err
 	}
+	var takenOver []ancestor
+	if r.uid() != 0 {
+		takenOver = slices.DeleteFunc(slices.Clone(chain), func(w ancestor) bool { return w.UID == r.uid() || !isAbsent(w.path) })
+	}
 	goneTree := slices.IndexFunc(chain, func(w ancestor) bool { return w.Tree && isAbsent(w.path) })
 	fd, err := openOrMake(r.uid(), dir, func(missing string) folderAccess {
 		if i := slices.IndexFunc(chain, func(w ancestor) bool { return w.path == missing }); i >= 0 {
@@ -314,6 +318,9 @@ func (r *restorer) openParent(it *Item, dir string, inner []ancestor) (int, erro
 		return -1, err
 	}
 	fsys.Close(fd)
+	if len(takenOver) > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%s was made again, and is now yours instead of %s's", text.Quote(takenOver[0].path), text.Safe(account.UserName(takenOver[0].UID))))
+	}
 	if goneTree >= 0 {
 		r.Notes = append(r.Notes, text.Quote(chain[goneTree].path)+" had been moved away or deleted, so it was made again to hold these files")
 	}

@@ -1,6 +1,8 @@
 package trash
 
 import (
+	"slices"
+
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -62,4 +64,34 @@ func (h *Holdback) Conflicts(op *Operation) (conflicts []Conflict) {
 		return nil
 	}
 	return conflicts
+}
+
+// WithoutRoomMakers leaves out the moves that have only freed a name for an earlier operation's file. Undoing one
+// would put a newer file back in that file's way. ops come oldest first, as do the results.
+func WithoutRoomMakers(ops []*Operation) (rest, roomMakers []*Operation) {
+	// Each holds, by path, the position of the last operation that took something from it or moved something to it.
+	vacated, filled := map[string]int{}, map[string]int{}
+	lastAbove := func(positions map[string]int, path text.Name) (last int) {
+		for dir := string(path); dir != "/"; dir = parentOf(dir) {
+			last = max(last, positions[dir])
+		}
+		return last
+	}
+	for i, op := range ops {
+		if len(op.Items) > 0 && !slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" }) {
+			path := op.Items[0].Path
+			if older := lastAbove(vacated, path); older > lastAbove(filled, path) && op.makesRoomFor(ops[older-1]) {
+				roomMakers = append(roomMakers, op)
+				continue
+			}
+		}
+		rest = append(rest, op)
+		for _, it := range op.Items {
+			vacated[string(it.Path)] = i + 1
+		}
+		for _, it := range op.all {
+			filled[string(it.To)] = i + 1
+		}
+	}
+	return rest, roomMakers
 }

@@ -36,10 +36,12 @@ type Journal struct {
 	// storeLocks holds the stores that a step has locked, open.
 	storeLocks map[string]*storeLock
 
-	mounts  func() mounts.Table
-	plan    *effect.Plan
-	folders folderCache
-	guarded func() []string // the stores for the expected protected files
+	mounts func() mounts.Table
+	// namedFolders returns those that the command line names.
+	namedFolders func() []string
+	plan         *effect.Plan
+	folders      folderCache
+	guarded      func() []string // the stores for the expected protected files
 }
 
 // A source is what decides an item's part.
@@ -54,6 +56,9 @@ func Begin(c *account.Caller, h Header) *Journal {
 	return &Journal{
 		caller: c, header: h, failed: map[string]bool{}, walledOff: map[string]bool{},
 		storeLocks: map[string]*storeLock{}, mounts: sync.OnceValue(mounts.Load),
+		namedFolders: sync.OnceValue(func() []string {
+			return store.FoldersNamedBy(string(h.Cwd), text.Strings(h.Argv[min(1, len(h.Argv)):]))
+		}),
 	}
 }
 
@@ -136,15 +141,16 @@ func (j *Journal) record(p *part, items []*Item) error {
 // headerFor returns as much of the header as the part's audience may see.
 func (j *Journal) headerFor(p *part) Header {
 	seen := map[string]bool{}
-	isVisible := func(path string) bool {
-		dir, _ := fsys.Split(path)
+	canList := func(dir string) bool {
 		if _, known := seen[dir]; !known {
-			seen[dir] = path == "" || fsys.Within(p.store, path) || p.audience.includesOnly(j.folders.gatesTo(dir, p.store))
+			seen[dir] = p.audience.includesOnly(j.folders.gatesTo(dir, p.store))
 		}
 		return seen[dir]
 	}
+	isVisible := func(path string) bool { return path == "" || fsys.Within(p.store, path) || canList(parentOf(path)) }
 	h := j.header
-	if slices.ContainsFunc(j.plan.Effects, func(e effect.Effect) bool { return !isVisible(e.Path) || !isVisible(e.To) }) {
+	touchesHidden := slices.ContainsFunc(j.plan.Effects, func(e effect.Effect) bool { return !isVisible(e.Path) || !isVisible(e.To) })
+	if touchesHidden || slices.ContainsFunc(j.namedFolders(), func(dir string) bool { return !canList(dir) }) {
 		h.Argv = h.Argv[:min(len(h.Argv), 1)]
 	}
 	if !isVisible(string(h.Cwd)) {

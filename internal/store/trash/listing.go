@@ -143,11 +143,13 @@ func (s *Search) indexOf(owner *part, b *bin) *binIndex {
 	if owner.squashed = p.squashed; err != nil {
 		b.index = &binIndex{}
 	}
-	s.metDamagedBin = s.metDamagedBin || (b.index.names[filesName] && b.index.origin == nil)
-	switch {
-	case p.isColleagues() && err != nil && !isGone(err):
+	if b.index.names[filesName] && b.index.origin == nil {
+		s.metDamagedBin = true
+	}
+	switch failed := err != nil && !isGone(err); {
+	case failed && p.isColleagues():
 		s.noteClosed(p.uid)
-	case err != nil && !isGone(err):
+	case failed:
 		s.Ignore(p.path(), err)
 	case !p.isColleagues() && len(b.index.ids()) == 0:
 		s.emptyBins = append(s.emptyBins, p)

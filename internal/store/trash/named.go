@@ -21,6 +21,7 @@ import (
 // case, and a glob all of it. With a slash they match the path instead: a glob its end, or all of it if absolute.
 func (s *Search) PathTest(pattern string) (func(path string) bool, error) {
 	pattern = cmp.Or(strings.TrimRight(pattern, "/"), pattern)
+	root, wild := "/", pattern
 	if start, _, _ := strings.Cut(pattern, "/"); start != pattern && (start == "." || start == "..") {
 		dir, err := s.Absolute(".")
 		if err == nil {
@@ -29,20 +30,24 @@ func (s *Search) PathTest(pattern string) (func(path string) bool, error) {
 		if err != nil {
 			return nil, err
 		}
-		pattern = filepath.Join(dir, pattern)
+		// The folder's own name is no pattern.
+		for pattern = filepath.Clean(pattern); pattern == ".." || strings.HasPrefix(pattern, "../"); {
+			dir, pattern = parentOf(dir), filepath.Clean("."+pattern[len(".."):])
+		}
+		root, wild, pattern = dir, pattern, filepath.Join(dir, pattern)
 	}
 	fold := func(s string) string { return strings.ToLower(shellword.Runes(s, false)) }
 	part, matches := fold(pattern), func(string) bool { return false }
 	wholePath := strings.Contains(pattern, "/")
 	switch {
-	case !hasWildcards(pattern):
+	case !hasWildcards(wild):
 	case !wholePath:
 		matches = matcherOf(pattern)
 	default:
 		if !filepath.IsAbs(pattern) {
-			pattern = "**/" + pattern
+			wild = "**/" + wild
 		}
-		g := newGlob("/", pattern)
+		g := newGlob(root, wild)
 		matches = func(path string) bool { return g.match(path).itself }
 	}
 	return func(path string) bool {

@@ -134,6 +134,9 @@ func (r *batchRestorer) transfer(fromFD int, from string, toFD int, to string, w
 		size = countAt(fromFD, from)
 	}
 	if r.plan.DryRun {
+		if err := r.checkMayTake(fromFD, from); err != nil && !r.mustCopy {
+			return err
+		}
 		r.outcome.Copied = r.outcome.Copied || r.mustCopy
 		r.count(size)
 		return nil

@@ -94,13 +94,15 @@ func (h *Rehearsal) step(ctx context.Context, r *restorer, it *Item) {
 	path, source := string(it.Path), r.op.Location(it)
 	st, _, found := h.lstat(source)
 	_, _, taken := h.lstat(path)
-	found = it.Kind == Folder || (found && (it.Holds() || it.isAtDestination(st)))
-	if !found && it.To != "" && (taken || it.takenBack) {
-		return // it has been moved back
+	if it.To != "" {
+		found = found && it.isAtDestination(st)
+		if isBack := taken || it.takenBack; isBack && !found {
+			return
+		}
 	}
 	before, left := len(r.Conflicts), effect.Amount{}
 	switch err := h.checkWay(r, it); {
-	case !found:
+	case !found && it.Kind != Folder:
 		r.conflict(path, r.lostError(it))
 	case err != nil:
 		r.conflict(path, err)
@@ -146,6 +148,10 @@ func (h *Rehearsal) merge(ctx context.Context, r *restorer, source, path string)
 	was, _ := fsys.Lstat(source)
 	now, _, taken := h.lstat(path)
 	if !taken || was.Same(now) {
+		if err := inFolder(source, r.checkMayTake); err != nil {
+			r.conflict(path, err)
+			return effect.Count(ctx, source, was)
+		}
 		h.rename(source, path, "")
 		return left
 	}

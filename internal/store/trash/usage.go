@@ -18,6 +18,8 @@ type StoreUsage struct {
 	Overdue int
 	// Damaged lists the operations whose record cannot be read in full.
 	Damaged []string
+	// Exposed counts those that more people can read than can read where they came from.
+	Exposed int
 	Bytes   int64
 }
 
@@ -38,6 +40,9 @@ func Usage(ctx context.Context, c *account.Caller, pol *policy.Policy) (usage []
 			usage[i].Operations++
 			if !op.Expires.IsZero() && time.Since(op.Expires) > grace {
 				usage[i].Overdue++
+			}
+			if op.IsExposed() {
+				usage[i].Exposed++
 			}
 			if op.IsDamaged() {
 				usage[i].Damaged = append(usage[i].Damaged, op.ID)

@@ -131,6 +131,31 @@ func (l List) Most() Perm {
 	return most
 }
 
+// Covers reports whether everyone who may search by other may do so by l, whichever groups they are in.
+func (l List) Covers(other List) bool {
+	const stranger = ^uint32(0) - 1
+	users, groups := []uint32{stranger}, []uint32{stranger}
+	for _, e := range slices.Concat(l.Users, other.Users) {
+		id, _ := e.resolve(lookupUser)
+		users = append(users, id)
+	}
+	for _, e := range slices.Concat(l.Groups, other.Groups) {
+		id, _ := e.resolve(account.LookupGroup)
+		groups = append(groups, id)
+	}
+	// One group can let a person into other, and a second keep them out of l. A third adds nothing.
+	for _, uid := range users {
+		for _, first := range groups {
+			for _, second := range groups {
+				if both := []uint32{first, second}; other.Allows(uid, both, Search) && !l.Allows(uid, both, Search) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
 // Intersect returns a list that allows what both allow, where each entry of both gives one
 // and the same permission or none. That takes lists which differ only in their users.
 func (l List) Intersect(other List) (both List, ok bool) {
