@@ -102,7 +102,7 @@ func (w *workspace) history(h logHistory) string {
 	must(os.WriteFile(dir+"/show/ts2/model", nil, 0o644))
 	must(os.WriteFile(dir+"/policy.yaml", fmt.Appendf(nil, "version: 1\nprotect:\n  - {path: %s/show/*, require: none}\n", dir), 0o644))
 	w.timeRun(0, w.inHistory(h, "rm", "show/ts2/model"))
-	must(os.RemoveAll(fmt.Sprint(dir, "/show/.rmguard/", os.Getuid())))
+	must(os.RemoveAll(fmt.Sprint(dir, "/show/.rmguard/trash.", os.Getuid())))
 	now := time.Now().UTC()
 	for _, logs := range []string{"/show/.rmguard/log", "/home/.local/state/rmguard/log"} {
 		models, err := filepath.Glob(dir + logs + "/*")
