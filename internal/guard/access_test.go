@@ -326,3 +326,13 @@ func TestOnAFullDiskTheOwnerIsPointedToTheHiddenFile(t *testing.T) {
 	admin.Write("show/ts2/.rmguard-kept-261229-150000-aaaaaa-1-props/lamp.ma", "lamp")
 	admin.AsUser(60002, 60002, crew).Run("rmguard", "restore", "show/ts2/props/lamp.ma").Want(t, 1, "full disk", "aaaaaa-1-props")
 }
+
+func TestAFaultInAFirstRemovalDoesNotCloseTheLaterOnes(t *testing.T) {
+	testenv.NeedRoot(t)
+	atEachStep(t, func(t *testing.T, admin, faulty *testenv.Env) {
+		admin.Sh("chgrp -R 60100 show; chmod -R g+w show; find show -type d -exec chmod g+s {} +").Want(t, 0)
+		faulty.AsUser(60001, 60001, crew).Run("rm", "show/ts2/chars/hero/rig.ma")
+		wantSilent(t, admin.AsUser(60001, 60001, crew).Run("rm", "show/ts2/notes.txt"))
+		admin.AsUser(60002, 60002, crew).Run("rmguard", "trash", "find", "notes").Want(t, 0, "ts2/notes.txt")
+	})
+}

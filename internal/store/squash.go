@@ -77,7 +77,9 @@ func Physical(c *account.Caller, path string) (physical string, err error) {
 	absolute, _ := filepath.Abs(path)
 	err = RetryIfSquashed(c, absolute, func() error {
 		existing, missing, err := fsys.ResolveExisting(path)
-		physical = filepath.Join(existing, missing)
+		if err == nil {
+			physical = filepath.Join(existing, missing)
+		}
 		return err
 	})
 	return physical, err

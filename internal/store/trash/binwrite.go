@@ -85,9 +85,12 @@ func (p *part) makeBinOwner() (fsys.Stat, error) {
 	return st, err
 }
 
-// makeFolder makes and opens a folder that is private until it has the access that is wanted.
+// makeFolder makes and opens a folder. Until it has the access that is wanted, it has only what that gives to all,
+// and no writers. So a command that is killed leaves no folder too open, and no account's folder closed.
 func makeFolder(parent int, name string, people access.List) (int, error) {
-	if err := fsys.MkdirExact(parent, name, 0o700); err != nil {
+	least := uint32(people.Least() &^ access.Write)
+	mode := 0o700 | least<<3 | least
+	if err := fsys.MkdirExact(parent, name, mode); err != nil {
 		return -1, err
 	}
 	// Not every file system can sync a folder; the record's own sync is checked.
@@ -99,16 +102,16 @@ func makeFolder(parent int, name string, people access.List) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	if err := people.ApplyTo(fd, access.All); err != nil && !staysPrivate(fd) {
+	if err := people.ApplyTo(fd, access.All); err != nil && !isNoWiderThan(mode, fd) {
 		fsys.Close(fd)
 		return -1, err
 	}
 	return fd, nil
 }
 
-func staysPrivate(fd int) bool {
+func isNoWiderThan(mode uint32, fd int) bool {
 	st, err := fsys.Fstat(fd)
-	return err == nil && st.Mode&0o077 == 0 && len(fsys.ACLOfOpen(fd).NFS4) == 0
+	return err == nil && st.Mode&0o777&^mode == 0 && len(fsys.ACLOfOpen(fd).NFS4) == 0
 }
 
 // reopen opens a bin to add to it, and reports whether it takes another operation.
