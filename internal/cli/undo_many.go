@@ -70,6 +70,9 @@ func undoAll(cmd *cobra.Command, t guard.Trash, ops []*trash.Operation, again st
 	ctx, stop := interrupt.Context("rmguard")
 	defer stop()
 	r := newUndoReport(o)
+	if slices.ContainsFunc(ops, func(op *trash.Operation) bool { return op.Time.Before(t.LastUnreadable) }) {
+		return refusal(errors.New("nothing was undone, since a command that cannot be read may have to come first. Undo the others by their IDs, which 'rmguard trash list --each' shows"))
+	}
 	ops, roomMakers := trash.WithoutRoomMakers(ops)
 	for _, op := range roomMakers {
 		r.Notes = append(r.Notes, op.ID+" stays as it is, since it made room for an older file: "+audit.ShortLine(op.Argv))

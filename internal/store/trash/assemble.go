@@ -185,7 +185,7 @@ func (op *Operation) findMissing() {
 		if ending := p.content.ending; p.content.listsItems() {
 			op.Missing = lacking(op.Missing, ending.Others)
 			for _, path := range lacking(nil, ending.FreeOthers) {
-				if named := []text.Name{text.Name(path)}; p.isAbsentFrom(path) {
+				if named := []text.Name{text.Name(path)}; op.search.hasNoPartIn(path, p) {
 					op.MissingFree = lacking(op.MissingFree, named)
 				} else {
 					op.Missing = lacking(op.Missing, named)
@@ -212,13 +212,12 @@ func (op *Operation) findMissingBins() {
 	}
 }
 
-// isAbsentFrom reports whether another store, in which no part of the operation could be read, has none.
-func (p *part) isAbsentFrom(path string) bool {
+// hasNoPartIn reports whether another store, from which no part of p's operation has been read, has none.
+func (s *Search) hasNoPartIn(path string, p *part) bool {
 	if p.binName() == "" {
 		return isAbsent(path + "/" + p.ownerName() + "/" + p.id)
 	}
-	owner := path + "/" + ownerPrefix + p.ownerName()
-	return isAbsent(owner) || fsys.Access(unix.AT_FDCWD, owner, unix.R_OK|unix.X_OK) == nil
+	return len(s.partsOf(path, p)) == 0 && !slices.Contains(s.unreadStores, path)
 }
 
 // missingPeers serves a record that does not list its other parts. A peer may have

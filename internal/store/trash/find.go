@@ -34,10 +34,14 @@ type Search struct {
 	// DueBy, unless it is zero, allows the search to leave out those that are kept for longer. If it
 	// does, NextDue is about when the first of them is due.
 	DueBy, NextDue time.Time
+	// LastUnreadable is about when the latest operation ran that was found and could not be read, if any was.
+	LastUnreadable time.Time
 
 	stores       []string // those that were last searched
 	closedOwners []uint32
 	owners       map[string]*ownerListing
+	// unreadStores holds those in which something of the caller's could not be read.
+	unreadStores []string
 	// emptyBins holds a part with no id for each bin in which no operation was found.
 	emptyBins []*part
 	// hasRecord tells, for each id that Latest has met, whether its record can be read. metDamagedBin is set if a bin's cannot.
@@ -62,6 +66,9 @@ func (s *Search) NewestFirst(ctx context.Context) iter.Seq[*Operation] {
 		for parts := range s.groups(ctx, s.isWanted) {
 			found, problems := s.assemble(parts, false)
 			s.Problems = append(s.Problems, problems...)
+			if len(problems) > 0 && len(found) == 0 && s.LastUnreadable.IsZero() {
+				s.LastUnreadable = idTime(parts[0].id).Add(time.Second)
+			}
 			for _, op := range found {
 				if !yield(op) {
 					return

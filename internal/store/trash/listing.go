@@ -30,7 +30,7 @@ type datedPart struct {
 func (s *Search) groups(ctx context.Context, wanted func(owner *part) bool) iter.Seq[[]*part] {
 	return func(yield func([]*part) bool) {
 		s.Problems, s.closedOwners, s.owners, s.emptyBins = nil, nil, nil, nil
-		s.stores = s.Stores(ctx)
+		s.stores, s.unreadStores, s.LastUnreadable = s.Stores(ctx), nil, time.Time{}
 		shelves := s.shelves(wanted)
 		slices.SortStableFunc(shelves, func(a, b shelf) int { return b.latest.Compare(a.latest) })
 		key := func(p *part) string { return p.id + " " + p.ownerName() }
@@ -151,6 +151,7 @@ func (s *Search) indexOf(owner *part, b *bin) *binIndex {
 		s.noteClosed(p.uid)
 	case failed:
 		s.Ignore(p.path(), err)
+		s.unreadStores = append(s.unreadStores, p.store)
 	case !p.isColleagues() && len(b.index.ids()) == 0:
 		s.emptyBins = append(s.emptyBins, p)
 	}
@@ -178,6 +179,7 @@ func (s *Search) list(owner *part) *ownerListing {
 			s.noteClosed(owner.uid)
 		default:
 			s.Ignore(path, err)
+			s.unreadStores = append(s.unreadStores, owner.store)
 		}
 	}
 	try(owner.ownerName(), func() (err error) {

@@ -266,8 +266,10 @@ func (op *Operation) discard() error {
 	failures := op.clearLeftovers(context.Background(), new(atomic.Int64))
 	// The next loop may be cut short by a crash, and the parts that stay must not miss the others.
 	_ = op.parts[0].asOwner(func() error {
-		for _, p := range op.parts[1:] {
-			_ = p.layout.amend(p, encode(note{Event: eventClosed}), false)
+		for _, p := range op.parts {
+			if len(op.parts) > 1 {
+				_ = p.layout.amend(p, encode(note{Event: eventClosed}), false)
+			}
 		}
 		return nil
 	})
