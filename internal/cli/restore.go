@@ -76,11 +76,8 @@ folders are searched, and then the log. With no PATH, on a terminal, browse the 
 }
 
 func checkRestoreUsage(cmd *cobra.Command, paths []string, o restoreOptions) error {
-	// An unset variable in a script must not widen what is restored, or change where.
-	for _, name := range []string{"to", "before", "operation"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty; give it a value or leave it out", name)
-		}
+	if err := refuseEmptyFlags(cmd, "to", "before", "operation"); err != nil {
+		return err
 	}
 	switch oneSource := o.fromSnapshot || o.operation != ""; {
 	case o.fromSnapshot && o.operation != "":

@@ -59,7 +59,7 @@ type renameJSON struct {
 
 func newRestoreReport(o restoreOptions) *restoreReport {
 	return &restoreReport{
-		Result: trash.Result{Restored: []text.Name{}, Conflicts: []trash.Conflict{}}, DryRun: o.dryRun, options: o,
+		Result: trash.EmptyResult(), DryRun: o.dryRun, options: o,
 		Operations: []sourceJSON{}, Snapshots: []snapshotJSON{}, Beside: []text.Name{}, Renamed: []renameJSON{}, NotFound: []text.Name{},
 	}
 }

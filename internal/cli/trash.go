@@ -91,6 +91,16 @@ func warn(cmd *cobra.Command, problems ...error) {
 	}
 }
 
+// refuseEmptyFlags keeps an unset variable in a script from changing what comes back, or where.
+func refuseEmptyFlags(cmd *cobra.Command, names ...string) error {
+	for _, name := range names {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return fmt.Errorf("--%s is empty; give it a value or leave it out", name)
+		}
+	}
+	return nil
+}
+
 // A selection picks operations by tree, user and age.
 type selection struct {
 	trees                      []string

@@ -71,11 +71,8 @@ You can undo a colleague's operation wherever you may write, from any machine.`,
 }
 
 func (o undoOptions) check(cmd *cobra.Command, args []string) error {
-	// An unset variable in a script must not change what is undone.
-	for _, name := range []string{"job", "since", "user"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty; give it a value or leave it out", name)
-		}
+	if err := refuseEmptyFlags(cmd, "job", "since", "user"); err != nil {
+		return err
 	}
 	switch {
 	case o.job != "" && o.since != "":
@@ -102,7 +99,7 @@ func undo(cmd *cobra.Command, t guard.Trash, args []string, o undoOptions) error
 	if errors.Is(err, guard.ErrUndone) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "rmguard:", err)
 		if o.asJSON {
-			return printJSON(cmd.OutOrStdout(), resultJSON{args[0], trash.Result{Restored: []text.Name{}, Conflicts: []trash.Conflict{}}, o.dryRun})
+			return printJSON(cmd.OutOrStdout(), resultJSON{args[0], trash.EmptyResult(), o.dryRun})
 		}
 		return nil
 	} else if err != nil {

@@ -61,7 +61,7 @@ func undoSince(cmd *cobra.Command, t guard.Trash, paths []string, o undoOptions)
 }
 
 func newUndoReport(o undoOptions) *undoReport {
-	return &undoReport{Result: trash.Result{Restored: []text.Name{}, Conflicts: []trash.Conflict{}}, DryRun: o.dryRun, Operations: []resultJSON{}}
+	return &undoReport{Result: trash.EmptyResult(), DryRun: o.dryRun, Operations: []resultJSON{}}
 }
 
 // undoAll reverses ops and prints the result. again is what to run after a conflict.

@@ -79,7 +79,7 @@ func InFolder(c *account.Caller, path, name string, do func(dir int) error) erro
 		}
 		if fsys.Close(store); err == nil {
 			err = do(dir)
-			if fsys.Close(dir); !errors.Is(err, unix.ESTALE) && !errors.Is(err, unix.ENOENT) {
+			if fsys.Close(dir); !fsys.IsGone(err) {
 				return err
 			}
 		}
@@ -187,7 +187,7 @@ func OpenOwnFile(dir int, own OwnFile, flags int) (*os.File, error) {
 func (o OwnFile) open(dir int, name string, flags int) (*os.File, error) {
 	// It is mostly there, and an attempt to make it would cost a call to an NFS server.
 	if st, err := fsys.LstatAt(dir, name); err == nil && o.fits(st) && !o.isBeingMade(st) {
-		if f, err := o.openExisting(dir, name, flags); !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
+		if f, err := o.openExisting(dir, name, flags); !fsys.IsGone(err) {
 			return f, err
 		}
 	}

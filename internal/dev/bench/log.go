@@ -7,9 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/rmguard/rmguard/internal/store/audit"
@@ -41,11 +39,7 @@ func (w *workspace) logMemory() {
 	for _, args := range [][]string{{"log"}, {"log", h.file(7)}, {"log", "show"}} {
 		cmd := w.inHistory(h, args...)
 		elapsed := w.timeRun(0, cmd)
-		peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
-		if runtime.GOOS == "linux" {
-			peak *= 1024
-		}
-		fmt.Printf("\nPeak memory for `%s` over 2,000,000 events: %d MB, in %.1f s (target: 100 MB)\n", strings.Join(args, " "), peak/1e6, elapsed.Seconds())
+		fmt.Printf("\nPeak memory for `%s` over 2,000,000 events: %d MB, in %.1f s (target: 100 MB)\n", strings.Join(args, " "), peakMemory(cmd)/1e6, elapsed.Seconds())
 	}
 }
 

@@ -195,9 +195,14 @@ func (w *workspace) timeUntil(text string, cmd *exec.Cmd) (time.Duration, int64)
 	elapsed := time.Since(start)
 	must(cmd.Process.Kill())
 	_ = cmd.Wait()
+	return elapsed, peakMemory(cmd)
+}
+
+// peakMemory returns the most bytes that a finished command held.
+func peakMemory(cmd *exec.Cmd) int64 {
 	peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
 	if runtime.GOOS == "linux" {
 		peak *= 1024
 	}
-	return elapsed, peak
+	return peak
 }

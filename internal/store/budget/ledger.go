@@ -173,7 +173,7 @@ func isLastingFailure(err error) bool {
 // open tries again if another command has just removed the empty store.
 func (l *ledger) open(c *account.Caller, place string) (err error) {
 	for range 5 {
-		if err = l.openOnce(c, place); !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ESTALE) {
+		if err = l.openOnce(c, place); !fsys.IsGone(err) {
 			break
 		}
 		dir, _ := fsys.Split(place)

@@ -160,7 +160,7 @@ func (b *bin) discard(p *part) error {
 		switch err := p.mark(closedSuffix); {
 		case isOutOfRoom(err):
 			b.unmarked = append(b.unmarked, p.id) // it can still go with the bin, or else a later purge closes it
-		case err != nil && !isGone(err):
+		case err != nil && !fsys.IsGone(err):
 			return err
 		}
 	}
@@ -168,8 +168,6 @@ func (b *bin) discard(p *part) error {
 	b.removeIfEmpty(p)
 	return nil
 }
-
-func isGone(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESTALE) }
 
 // removeIfEmpty removes a bin whose operations are all closed. Whatever stays, a later purge removes.
 //

@@ -188,7 +188,7 @@ func (p *part) writePrivately(notes ...note) {
 func (p *part) hasLostBin() bool {
 	fsys.RefreshAt(p.dir, ".")
 	_, err := fsys.LstatAt(p.dir, filesName)
-	return isGone(err)
+	return fsys.IsGone(err)
 }
 
 // withdraw takes back a part in which no step was taken, and closes it.

@@ -157,7 +157,7 @@ func (s *Search) RemoveEmptyBins() {
 			err := b.open(p, false)
 			if err == nil && !p.readOnly {
 				b.removeIfEmpty(p)
-			} else if isGone(err) && p.owner >= 0 {
+			} else if fsys.IsGone(err) && p.owner >= 0 {
 				b.removeGates(p)
 			}
 			return err

@@ -1,8 +1,6 @@
 package trash
 
 import (
-	"slices"
-
 	"github.com/rmguard/rmguard/internal/text"
 )
 
@@ -78,7 +76,7 @@ func WithoutRoomMakers(ops []*Operation) (rest, roomMakers []*Operation) {
 		return last
 	}
 	for i, op := range ops {
-		if len(op.Items) > 0 && !slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" }) {
+		if op.hasOnlyMoves() {
 			path := op.Items[0].Path
 			if older := lastAbove(vacated, path); older > lastAbove(filled, path) && op.makesRoomFor(ops[older-1]) {
 				roomMakers = append(roomMakers, op)

@@ -171,7 +171,7 @@ func (j *Journal) giveUp(p *part, err error) {
 			abandoned++
 		}
 	}
-	if !isGone(err) || abandoned >= maxTries {
+	if !fsys.IsGone(err) || abandoned >= maxTries {
 		j.fail(p.store, err)
 	}
 }
@@ -289,7 +289,7 @@ func (j *Journal) open(path string, from source) (*part, error) {
 		return j.parts[i], nil
 	}
 	p, err := j.create(path, people, from)
-	for tries := 1; isGone(err) && tries < maxTries; tries++ {
+	for tries := 1; fsys.IsGone(err) && tries < maxTries; tries++ {
 		fsys.Refresh(path) // an NFS client remembers the folders that another has removed
 		p, err = j.create(path, people, from)
 	}

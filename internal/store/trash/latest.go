@@ -29,8 +29,7 @@ func (s *Search) Latest(ctx context.Context) (*Operation, error) {
 			return op, nil
 		}
 		moves = append(moves, op)
-		onlyMoves := len(op.Items) > 0 && !slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" })
-		if len(moves) > maxMovesSkipped || op.undoing || !onlyMoves {
+		if len(moves) > maxMovesSkipped || op.undoing || !op.hasOnlyMoves() {
 			break
 		}
 	}
@@ -88,6 +87,10 @@ func (op *Operation) isUndoable() bool {
 		return false
 	}
 	return op.undoing || len(op.Items)+len(op.Missing)+op.lostSteps() > 0 || len(op.vanished()) > 0
+}
+
+func (op *Operation) hasOnlyMoves() bool {
+	return len(op.Items) > 0 && !slices.ContainsFunc(op.Items, func(it *Item) bool { return it.To == "" })
 }
 
 // makesRoomFor reports whether each of op's steps has moved a file from a name that older is waiting for.

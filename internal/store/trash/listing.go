@@ -146,7 +146,7 @@ func (s *Search) indexOf(owner *part, b *bin) *binIndex {
 	if b.index.names[filesName] && b.index.origin == nil {
 		s.metDamagedBin = true
 	}
-	switch failed := err != nil && !isGone(err); {
+	switch failed := err != nil && !fsys.IsGone(err); {
 	case failed && p.isColleagues():
 		s.noteClosed(p.uid)
 	case failed:

@@ -60,7 +60,7 @@ func (p *part) read(lock bool) (found bool, err error) {
 		}
 		return p.readContent()
 	})
-	if isGone(err) {
+	if fsys.IsGone(err) {
 		return false, nil
 	}
 	return err == nil, err

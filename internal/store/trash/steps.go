@@ -52,7 +52,7 @@ func (j *Journal) transfer(it *Item, do func() error) error {
 		err, first := do(), it.part
 		dir, _ := fsys.Split(string(it.Path))
 		switch {
-		case isGone(err) && !j.failed[first.store] && first.hasLostBin():
+		case fsys.IsGone(err) && !j.failed[first.store] && first.hasLostBin():
 			j.giveUp(first, err)
 		case errors.Is(err, unix.EXDEV) && j.placer.TreeBeside(first.store, dir) != "":
 			// A quota on a tree, such as an XFS project or a filer's qtree, fails what leaves it as another mount would.

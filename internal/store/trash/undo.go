@@ -40,6 +40,9 @@ type Result struct {
 	Notes []string `json:"-"`
 }
 
+// EmptyResult has lists that are empty rather than nil, as JSON has to show them.
+func EmptyResult() Result { return Result{Restored: []text.Name{}, Conflicts: []Conflict{}} }
+
 var (
 	errTaken = errors.New("something else has this name now")
 	// ErrReadOnly says that files can only be copied out of the operation.
@@ -85,7 +88,7 @@ func lockedRestorer(op *Operation, inPlace bool) (*restorer, error) {
 
 func newRestorer(op *Operation) *restorer {
 	return &restorer{
-		Result: Result{Restored: []text.Name{}, Conflicts: []Conflict{}},
+		Result: EmptyResult(),
 		op:     op, trashes: op.search.PhysicalRuleTrashes(), folders: store.StatCache{}, opened: map[string]bool{}, stages: stages{},
 	}
 }

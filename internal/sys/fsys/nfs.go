@@ -22,6 +22,9 @@ func Refresh(dir string) {
 	})
 }
 
+// IsGone reports whether err says that a file is not there, or that another NFS client has removed one that this client remembers.
+func IsGone(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ESTALE) }
+
 // FreshNames lists an open folder as the server has it. A client asks when it opens a folder by its name, but not by ".".
 func FreshNames(fd int) ([]string, error) {
 	RefreshAt(fd, ".")
